@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.25)
+project(millrace VERSION 0.1.0 LANGUAGES C CXX)
+
+set(MILLRACE_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined or thread")
+option(MILLRACE_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+# Assertions stay on in every build: stopping is safe, and a wrong row is not.
+foreach(language C CXX)
+    set(CMAKE_${language}_FLAGS_RELEASE "-O2 -g1 -flto=auto -fno-plt -fstack-protector-strong")
+    set(CMAKE_${language}_FLAGS_DEBUG "-O1 -g1")
+endforeach()
+
+add_compile_definitions(_GNU_SOURCE MILLRACE_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+                    "$<$<BOOL:${MILLRACE_WERROR}>:-Werror>")
+add_link_options(-Wl,--as-needed,-z,relro,-z,now)
+if(MILLRACE_SANITIZE)
+    add_compile_options(-fsanitize=${MILLRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${MILLRACE_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+    libcurl
+    liblz4
+    libpcre2-8
+    libxxhash
+    libzstd
+    openssl
+    tomlplusplus
+    yaml-0.1
+    zlib
+)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/cli/")
+add_library(core STATIC ${sources})
+target_include_directories(core PUBLIC src)
+target_link_libraries(core PUBLIC
+    PkgConfig::LIBRARIES
+    cctz
+    m
+)
+
+file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(millrace ${commands})
+target_link_libraries(millrace PRIVATE core)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.c)
+add_executable(unit-tests EXCLUDE_FROM_ALL ${unit_tests})
+target_link_libraries(unit-tests PRIVATE core cmocka)

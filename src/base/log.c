@@ -1,0 +1,85 @@
+#include "base/log.h"
+
+#include "base/escape.h"
+#include "base/timestamp.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { GATE_MS = 10000 };
+
+static LogLevel least_level = LOG_INFO;
+static bool json_lines;
+
+void log_configure(LogLevel least, bool as_json)
+{
+    least_level = least;
+    json_lines = as_json;
+}
+
+static void print_json(Buf *line, Timestamp now, const char *level, const char *component, Str message)
+{
+    buf_add_text(line, "{\"timestamp\":\"");
+    timestamp_print(line, now);
+    buf_format(line, "\",\"level\":\"%s\",", level);
+    if (component) {
+        buf_add_text(line, "\"component_id\":");
+        escape_json(line, str_of(component));
+        buf_add_char(line, ',');
+    }
+    buf_add_text(line, "\"message\":");
+    escape_json(line, message);
+    buf_add_char(line, '}');
+}
+
+static void print_text(Buf *line, Timestamp now, const char *level, const char *component, Str message)
+{
+    timestamp_print(line, (Timestamp){now.seconds, 0});
+    buf_format(line, " %-5s ", level);
+    size_t start = line->len;
+    if (component)
+        buf_format(line, "%s: ", component);
+    buf_add(line, message);
+    // Messages quote events and servers, which must not be able to forge a line or drive the terminal.
+    for (size_t i = start; i < line->len; i++)
+        if ((unsigned char)line->ptr[i] < ' ')
+            line->ptr[i] = ' ';
+}
+
+PRINTF(4, 0)
+static void write_line(LogLevel level, const char *component, uint64_t held_back, const char *format, va_list arguments)
+{
+    static const char *const names[] = {"DEBUG", "INFO", "WARN", "ERROR"};
+    if (level < least_level)
+        return;
+    AUTO(buf_free) Buf message = {0};
+    buf_vformat(&message, format, arguments);
+    if (held_back > 0)
+        buf_format(&message, " (and %" PRIu64 " more since the last such message)", held_back);
+
+    AUTO(buf_free) Buf line = {0};
+    (json_lines ? print_json : print_text)(&line, timestamp_now(), names[level], component, buf_str(&message));
+    buf_add_char(&line, '\n');
+    fwrite(line.ptr, 1, line.len, stderr);
+}
+
+void log_write(LogLevel level, const char *component, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(level, component, 0, format, arguments);
+    va_end(arguments);
+}
+
+void log_gated(LogGate *gate, LogLevel level, const char *component, const char *format, ...)
+{
+    int64_t now = monotonic_ms(), opens_at = gate->opens_at_ms;
+    if (now < opens_at || !atomic_compare_exchange_strong(&gate->opens_at_ms, &opens_at, now + GATE_MS)) {
+        gate->held_back++;
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(level, component, atomic_exchange(&gate->held_back, 0), format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,27 @@
+// log.h: millrace's own log, one line a message, on stderr. Safe from any thread. Never pass it a secret.
+#pragma once
+
+#include "base/common.h"
+
+#include <stdatomic.h>
+
+typedef enum { LOG_DEBUG, LOG_INFO, LOG_WARN, LOG_ERROR, LOG_NOTHING } LogLevel;
+
+// Call before any thread starts. Until then: LOG_INFO and up, as text.
+void log_configure(LogLevel least, bool as_json);
+
+// `component` is the id that the user gave it in the config, or NULL for the process as a whole.
+PRINTF(3, 4) void log_write(LogLevel level, const char *component, const char *format, ...);
+#define log_debug(...) log_write(LOG_DEBUG, __VA_ARGS__)
+#define log_info(...) log_write(LOG_INFO, __VA_ARGS__)
+#define log_warn(...) log_write(LOG_WARN, __VA_ARGS__)
+#define log_error(...) log_write(LOG_ERROR, __VA_ARGS__)
+
+// Keeps a message that could come with every event from flooding the log. A zeroed gate is open.
+typedef struct {
+    _Atomic int64_t opens_at_ms;
+    _Atomic uint64_t held_back;
+} LogGate;
+
+// Writes at most once in ten seconds, and then says how many messages it held back.
+PRINTF(4, 5) void log_gated(LogGate *gate, LogLevel level, const char *component, const char *format, ...);

@@ -1,0 +1,21 @@
+// json.h: JSON text to values and back.
+#pragma once
+
+#include "base/error.h"
+#include "event/value.h"
+
+// Parses one value, with white space around it. Strings without escapes borrow from `text`. The last of equal keys
+// wins, and an integer beyond 64 signed bits becomes a float. Bad UTF-8, and nesting beyond VALUE_MAX_DEPTH, are
+// errors of kind ERR_DATA, as all here are; the message gives the line and column.
+bool json_parse(Arena *arena, Str text, Value *value, Error *err);
+
+// The same, but containers nested deeper than `max_depth` stay as their own text.
+bool json_parse_shallow(Arena *arena, Str text, size_t max_depth, Value *value, Error *err);
+
+// Compact, with keys in order. Timestamps print as RFC 3339, regexes as their pattern, floats always with a fraction
+// or an exponent (null if not finite), and bytes that are not UTF-8 as U+FFFD.
+void json_print(Buf *out, Value value);
+void json_print_pretty(Buf *out, Value value); // indented by two blanks
+
+// A value as JSON, cut short to fit in a message. Use as quoted() is used.
+Quoted json_excerpt(Value value);

@@ -1,0 +1,268 @@
+// Each function takes the position of a token and returns the one after it, or NULL once it has set the error.
+#include "codec/json.h"
+
+#include "base/escape.h"
+#include "base/number.h"
+#include "base/utf8.h"
+#include "event/object.h"
+
+#include <ctype.h>
+#include <math.h>
+
+typedef struct {
+    Arena *arena;
+    const char *start, *end;
+    size_t max_depth;
+    Error *err;
+} Parser;
+
+static const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value);
+
+static NOINLINE const char *refuse(const Parser *p, const char *at, const char *problem)
+{
+    size_t line = 1;
+    const char *line_start = p->start;
+    for (const char *c = p->start; c < at; c++) {
+        if (*c == '\n') {
+            line++;
+            line_start = c + 1;
+        }
+    }
+    Quoted found = at == p->end ? (Quoted){"the end of the text"} : quoted(str_take(str_span(at, p->end), 20));
+    error_set(p->err, ERR_DATA, "%s at line %zu column %zu, found %s", problem, line, (size_t)(at - line_start) + 1,
+              found.text);
+    return NULL;
+}
+
+static inline char peek(const Parser *p, const char *at) { return LIKELY(at < p->end) ? *at : (char)0; }
+
+// Moves *at past white space, and returns what is there.
+static inline char next_token(const Parser *p, const char **at)
+{
+    char c = peek(p, *at);
+    while (UNLIKELY((unsigned char)c <= ' ') && (c == ' ' || c == '\n' || c == '\r' || c == '\t'))
+        c = peek(p, ++*at);
+    return c;
+}
+
+static bool parse_code_unit(const Parser *p, const char *at, uint32_t *unit)
+{
+    if (p->end - at < 6 || at[0] != '\\' || at[1] != 'u')
+        return false;
+    *unit = 0;
+    for (size_t i = 2; i < 6; i++) {
+        if (!isxdigit((unsigned char)at[i]))
+            return false;
+        *unit = *unit << 4 | (uint32_t)(is_digit(at[i]) ? at[i] - '0' : (at[i] | 0x20) - 'a' + 10);
+    }
+    return true;
+}
+
+static const char *parse_escape(const Parser *p, const char *at, Buf *out)
+{
+    static const char meanings[256] = {
+        ['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b', ['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t'};
+    char meaning = meanings[(unsigned char)peek(p, at + 1)];
+    if (meaning) {
+        buf_add_char(out, meaning);
+        return at + 2;
+    }
+    uint32_t code, low;
+    if (!parse_code_unit(p, at, &code))
+        return refuse(p, at, "invalid escape");
+    if (code < 0xd800 || code > 0xdfff) {
+        utf8_encode(out, code);
+        return at + 6;
+    }
+    if (code > 0xdbff || !parse_code_unit(p, at + 6, &low) || low < 0xdc00 || low > 0xdfff)
+        return refuse(p, at, "half of a surrogate pair");
+    utf8_encode(out, 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00));
+    return at + 12;
+}
+
+// A string with escapes or other scripts, of which the bytes from `plain` to `at` are known to have neither.
+static NOINLINE const char *parse_rich_string(const Parser *p, const char *plain, const char *at, Str *text)
+{
+    Buf unescaped = {.arena = p->arena};
+    while (peek(p, at) != '"') {
+        if (at == p->end || (unsigned char)*at < ' ')
+            return refuse(p, at, at == p->end ? "expected a closing quote" : "control character in a string");
+        if (*at == '\\') {
+            buf_add(&unescaped, str_span(plain, at));
+            if (!(plain = at = parse_escape(p, at, &unescaped)))
+                return NULL;
+        }
+        for (uint32_t code; (unsigned char)peek(p, at) >= 0x80;) {
+            size_t len = utf8_decode(str_span(at, p->end), &code);
+            if (code == UTF8_INVALID)
+                return refuse(p, at, "invalid UTF-8");
+            at += len;
+        }
+        at = escape_find_special(at, p->end);
+    }
+    *text = str_span(plain, at);
+    if (unescaped.len > 0) {
+        buf_add(&unescaped, *text);
+        *text = buf_str(&unescaped);
+    }
+    return at + 1;
+}
+
+static inline const char *parse_string(const Parser *p, const char *quote, Str *text)
+{
+    const char *at = escape_find_special(quote + 1, p->end);
+    if (UNLIKELY(peek(p, at) != '"'))
+        return parse_rich_string(p, quote + 1, at, text);
+    *text = str_span(quote + 1, at);
+    return at + 1;
+}
+
+// At least one digit. The sum wraps, so the caller looks at how many there were.
+static inline const char *parse_digits(const Parser *p, const char *at, uint64_t *sum)
+{
+    if (UNLIKELY(!is_digit(peek(p, at))))
+        return refuse(p, at, "expected a digit");
+    uint64_t total = *sum;
+    for (; at < p->end && is_digit(*at); at++)
+        total = total * 10 + (uint64_t)(*at - '0');
+    *sum = total;
+    return at;
+}
+
+static NOINLINE const char *parse_hard_number(const Parser *p, const char *start, const char *at, Value *value)
+{
+    if ((peek(p, at) | 0x20) == 'e') {
+        char sign = peek(p, ++at);
+        if (!(at = parse_digits(p, at + (sign == '+' || sign == '-'), &(uint64_t){0})))
+            return NULL;
+    }
+    int64_t integer;
+    double real;
+    if (number_parse_int(str_span(start, at), &integer))
+        *value = integer ? value_int(integer) : value_float(-0.0);
+    else if (number_parse_float(str_span(start, at), &real) && isfinite(real))
+        *value = value_float(real);
+    else
+        return refuse(p, start, "number out of range");
+    return at;
+}
+
+static const char *parse_number(const Parser *p, const char *start, Value *value)
+{
+    static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+    bool negative = *start == '-';
+    const char *first = start + negative;
+    uint64_t digits = 0;
+    const char *point = parse_digits(p, first, &digits), *at = point;
+    if (point && *first == '0' && point - first > 1)
+        return refuse(p, start, "number with a leading zero");
+    if (point && peek(p, point) == '.')
+        at = parse_digits(p, point + 1, &digits);
+    if (!at)
+        return NULL;
+
+    // With up to 15 digits both operands are exact, so one division rounds correctly.
+    if (UNLIKELY(at - first > 16 || (peek(p, at) | 0x20) == 'e' || (negative && digits == 0)))
+        return parse_hard_number(p, start, at, value);
+    int64_t whole = negative ? -(int64_t)digits : (int64_t)digits;
+    *value = at == point ? value_int(whole) : value_float((double)whole / powers[at - point - 1]);
+    return at;
+}
+
+static const char *parse_array(const Parser *p, const char *at, size_t depth, Value *array)
+{
+    *array = array_new(p->arena, 0);
+    if (next_token(p, &at) == ']')
+        return at + 1;
+    for (;; at++) {
+        Value item;
+        if (!(at = parse_value(p, at, depth, &item)))
+            return NULL;
+        array_push(p->arena, array, item);
+        char c = next_token(p, &at);
+        if (c != ',')
+            return c == ']' ? at + 1 : refuse(p, at, "expected , or ]");
+    }
+}
+
+static const char *parse_object(const Parser *p, const char *at, size_t depth, Value *value)
+{
+    Field on_stack[32], *fields = on_stack;
+    size_t count = 0, capacity = COUNT(on_stack);
+    char c = next_token(p, &at);
+    while (c != '}') {
+        if (UNLIKELY(count == capacity)) {
+            capacity *= 4;
+            fields = memcpy(arena_alloc(p->arena, capacity * sizeof(Field)), fields, count * sizeof(Field));
+        }
+        Field *field = &fields[count++];
+        if (UNLIKELY(next_token(p, &at) != '"'))
+            return refuse(p, at, "expected a key in double quotes");
+        if (!(at = parse_string(p, at, &field->key)))
+            return NULL;
+        if (UNLIKELY(next_token(p, &at) != ':'))
+            return refuse(p, at, "expected :");
+        if (!(at = parse_value(p, at + 1, depth, &field->value)))
+            return NULL;
+        c = next_token(p, &at);
+        if (UNLIKELY(c != ',' && c != '}'))
+            return refuse(p, at, "expected , or }");
+        at += c == ',';
+    }
+    *value = value_object(object_of_fields(p->arena, fields, count));
+    return at + 1;
+}
+
+static const char *parse_word(const Parser *p, const char *at, Str word, Value meaning, Value *value)
+{
+    *value = meaning;
+    return str_starts_with(str_span(at, p->end), word) ? at + word.len : refuse(p, at, "expected a value");
+}
+
+static NOINLINE const char *parse_other(const Parser *p, const char *at, size_t depth, Value *value)
+{
+    char c = peek(p, at);
+    if (c == '{' || c == '[') {
+        if (depth == VALUE_MAX_DEPTH)
+            return refuse(p, at, "nesting deeper than 128 levels");
+        return (c == '{' ? parse_object : parse_array)(p, at + 1, depth + 1, value);
+    }
+    if (c == '-' || is_digit(c))
+        return parse_number(p, at, value);
+    if (c == 'n')
+        return parse_word(p, at, STR("null"), value_null(), value);
+    return parse_word(p, at, c == 't' ? STR("true") : STR("false"), value_bool(c == 't'), value);
+}
+
+static inline const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value)
+{
+    const char *after;
+    if (next_token(p, &at) == '"') {
+        Str text = {0};
+        after = parse_string(p, at, &text);
+        *value = value_string(text);
+    } else {
+        after = parse_other(p, at, depth, value);
+    }
+    if (UNLIKELY(depth == p->max_depth) && after && value_is_container(*value))
+        *value = value_string(str_span(at, after));
+    return after;
+}
+
+bool json_parse_shallow(Arena *arena, Str text, size_t max_depth, Value *value, Error *err)
+{
+    if (text.len == 0)
+        text = STR("");
+    Parser p = {arena, text.ptr, str_end(text), max_depth, err};
+    const char *at = parse_value(&p, p.start, 0, value);
+    if (!at)
+        return false;
+    next_token(&p, &at);
+    return at == p.end || refuse(&p, at, "expected nothing more");
+}
+
+bool json_parse(Arena *arena, Str text, Value *value, Error *err)
+{
+    return json_parse_shallow(arena, text, SIZE_MAX, value, err);
+}

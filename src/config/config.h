@@ -1,0 +1,52 @@
+// config.h: the user's files, read and merged into one tree.
+#pragma once
+
+#include "base/option.h"
+#include "base/timestamp.h"
+#include "config/report.h"
+#include "event/event.h"
+
+// The names of the fields that sources add to a log.
+typedef struct {
+    const char *message_key, *timestamp_key, *host_key, *source_type_key, *metadata_key;
+} LogSchema;
+
+// The top-level options.
+typedef struct {
+    const char *data_dir; // never NULL: --data-dir, else the config's, else the user's XDG data folder
+    const char *timezone;
+    const Zone *zone; // of `timezone`; the host's by default
+    LogSchema log_schema;
+    const char *hostname;
+
+    size_t memory_bytes;
+    struct {
+        size_t max_bytes, rejects_max_bytes, min_free_bytes;
+    } spool;
+    struct {
+        size_t memory_bytes;
+    } embedded;
+    struct {
+        bool enabled, require_healthy;
+    } healthchecks;
+} Globals;
+
+// What the command line says about where the config is and how to read it.
+typedef struct {
+    TextList files;   // may hold globs and comma lists
+    TextList folders; // --config-dir
+    const char *text; // YAML to use if there are no files or folders
+    const char *data_dir;
+    bool no_expansion; // leave ${VARIABLES} alone
+} ConfigInput;
+
+typedef struct {
+    Arena arena;
+    Globals globals;
+    const ConfigNode *sources, *transforms, *sinks, *enrichment_tables; // maps by id; never NULL
+    TextList paths; // of the files and folders read, for --watch-config
+} Config;
+
+// NULL if the report gained an error.
+Config *config_load(const ConfigInput *input, Report *report);
+void config_free(Config *config);

@@ -1,0 +1,31 @@
+// node.h: a config as a tree, whichever format it was written in. It lives in the config's arena.
+#pragma once
+
+#include "base/buf.h"
+
+// Lines and columns count from 1.
+typedef struct {
+    const char *file;
+    uint32_t line, column;
+} Place;
+
+typedef enum { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
+
+typedef struct ConfigNode {
+    NodeKind kind;
+    Place place;
+
+    const char *key; // for a member of a map
+    Place key_place;
+
+    // A scalar stays text until an option says what it should be.
+    const char *text;
+    bool is_string;   // it was quoted or a block, so it is not a number, a boolean or null
+    Place text_place; // of the text's first character; for a block, its lines are the file's next lines
+
+    struct ConfigNode **items; // of a list or a map, in the file's order
+    size_t count;
+} ConfigNode;
+
+// NULL if absent, or if `map` is NULL or not a map.
+const ConfigNode *node_get(const ConfigNode *map, const char *key);

@@ -1,0 +1,16 @@
+// report.h: everything that is wrong with a config, gathered so that the user sees it all at once.
+#pragma once
+
+#include "config/node.h"
+
+typedef struct {
+    Buf text; // whole lines, for stderr
+    size_t errors, warnings;
+} Report;
+
+// Each adds "file:line:column: error: ...".
+PRINTF(3, 4) void report_error(Report *report, Place place, const char *format, ...);
+PRINTF(3, 4) void report_warning(Report *report, Place place, const char *format, ...);
+
+// For `return refuse_at(...)`.
+#define refuse_at(report, place, ...) (report_error(report, place, __VA_ARGS__), false)

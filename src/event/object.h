@@ -1,0 +1,52 @@
+// object.h: making, reading and changing objects. To iterate, index `keys` and `values` up to `count`.
+// Objects borrow their keys as they do their values.
+#pragma once
+
+#include "event/value.h"
+
+typedef struct {
+    Str key;
+    Value value;
+} Field;
+
+// The fastest way, where the keys are known beforehand: the caller fills in every one of `values`, in the shape's
+// order.
+static inline Object *object_of_shape(Arena *arena, const Shape *shape, size_t spare)
+{
+    Object *object = arena_alloc(arena, sizeof(Object) + (shape->count + spare) * sizeof(Value));
+    *object = (Object){shape, shape->keys, (Value *)(object + 1), shape->count, shape->count + (uint32_t)spare};
+    return object;
+}
+
+// The way for keys that come from data: any order, and the last of equal keys wins.
+Object *object_of_fields(Arena *arena, const Field *fields, size_t count);
+
+// Empty, with room for some calls of object_set().
+static inline Object *object_new(Arena *arena, size_t spare) { return object_of_shape(arena, &empty_shape, spare); }
+
+// One level deep: the children are shared with the original.
+Object *object_copy(Arena *arena, const Object *object, size_t spare);
+
+// Where the key is, or else where it would go.
+bool object_search(const Object *object, Str key, size_t *index);
+
+// NULL if absent. The pointer lasts until the object is next changed.
+static inline Value *object_get(const Object *object, Key key)
+{
+    if (LIKELY(key.hash && object->shape)) {
+        ptrdiff_t index = shape_index(object->shape, key);
+        return index < 0 ? NULL : &object->values[index];
+    }
+    size_t index;
+    return object_search(object, key_text(key), &index) ? &object->values[index] : NULL;
+}
+
+// These change the object in place, so they are only for one that the caller made or copied. Adding and removing
+// take time in proportion to its size: gather many fields first, for object_of_fields().
+Value *object_claim(Arena *arena, Object *object, Key key); // adds the key, as null, if it is absent
+void object_remove_at(Arena *arena, Object *object, size_t index);
+
+static inline void object_set(Arena *arena, Object *object, Key key, Value value)
+{
+    *object_claim(arena, object, key) = value_shared(value);
+}

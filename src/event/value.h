@@ -1,0 +1,114 @@
+// value.h: the tagged value that events are made of. It is two words, and is passed by value.
+//
+// Values borrow. Their bytes lie in a batch's input, in an arena or in a program's constants, and nothing is freed on
+// its own. value_clone() makes one that can outlive its batch.
+//
+// Treat every container that you did not just make as read-only: others may point to it. The way to change one is
+// path_set() (path.h), which copies what is shared and then remembers, in `owned`, that the copy is not.
+#pragma once
+
+#include "base/timestamp.h"
+#include "event/shape.h"
+
+typedef enum {
+    VALUE_NULL, // so a zeroed Value is null
+    VALUE_BOOL,
+    VALUE_INT,
+    VALUE_FLOAT,
+    VALUE_STRING,
+    VALUE_TIMESTAMP,
+    VALUE_REGEX,
+    VALUE_ARRAY,
+    VALUE_OBJECT,
+} ValueKind;
+
+typedef struct Array Array;
+typedef struct Object Object;
+
+typedef struct {
+    Str pattern;
+    struct RegexCode *code; // VRL's business
+} Regex;
+
+typedef struct {
+    uint16_t kind;  // a ValueKind
+    uint16_t owned; // no other value points to this container; see path.h
+    uint32_t len;   // bytes of a string, items of an array, nanoseconds of a timestamp
+    union {
+        int64_t integer; // also a boolean's 0 or 1, and a timestamp's seconds
+        double real;
+        const char *bytes;
+        const Regex *regex;
+        Array *array;
+        Object *object;
+    };
+} Value;
+
+// The length is in the Value, so several values can share one Array and differ in how much of it they see.
+struct Array {
+    uint32_t used, capacity;
+    Value items[];
+};
+
+struct Object {
+    const Shape *shape; // NULL if the keys are this object's own
+    Str *keys;          // in bytewise order
+    Value *values;
+    uint32_t count, capacity;
+};
+
+// Decoders refuse deeper input, and VRL deeper results, so that code may recurse over a value.
+enum { VALUE_MAX_DEPTH = 128 };
+
+static inline Value value_null(void) { return (Value){.kind = VALUE_NULL}; }
+static inline Value value_bool(bool truth) { return (Value){.kind = VALUE_BOOL, .integer = truth}; }
+static inline Value value_int(int64_t integer) { return (Value){.kind = VALUE_INT, .integer = integer}; }
+static inline Value value_float(double real) { return (Value){.kind = VALUE_FLOAT, .real = real}; }
+static inline Value value_regex(const Regex *regex) { return (Value){.kind = VALUE_REGEX, .regex = regex}; }
+static inline Value value_object(Object *object) { return (Value){.kind = VALUE_OBJECT, .object = object}; }
+
+// Borrows the text. Limits on input and on VRL's memory keep strings far below 4 GiB.
+static inline Value value_string(Str text)
+{
+    return (Value){.kind = VALUE_STRING, .len = (uint32_t)text.len, .bytes = text.ptr};
+}
+
+static inline Value value_timestamp(Timestamp time)
+{
+    return (Value){.kind = VALUE_TIMESTAMP, .len = time.nanos, .integer = time.seconds};
+}
+
+// The caller has checked the kind.
+static inline bool as_bool(Value value) { return value.integer != 0; }
+static inline Str as_str(Value value) { return (Str){value.bytes, value.len}; }
+static inline Timestamp as_timestamp(Value value) { return (Timestamp){value.integer, value.len}; }
+static inline double as_double(Value number) { return number.kind == VALUE_INT ? (double)number.integer : number.real; }
+
+static inline bool value_is_number(Value value) { return value.kind == VALUE_INT || value.kind == VALUE_FLOAT; }
+static inline bool value_is_container(Value value) { return value.kind >= VALUE_ARRAY; }
+
+// The value as a second holder may keep it.
+static inline Value value_shared(Value value)
+{
+    value.owned = false;
+    return value;
+}
+
+const char *value_kind_name(ValueKind kind); // VRL's names: "string", "integer", "boolean"...
+
+bool value_equal(Value a, Value b); // strict: 1 and 1.0 differ
+uint64_t value_hash(Value value);   // agrees with value_equal()
+bool value_is_deeper(Value value, size_t depth);
+
+// A deep copy that borrows nothing but regexes.
+Value value_clone(Arena *arena, Value value);
+
+// An empty array with room for `capacity` items.
+Value array_new(Arena *arena, size_t capacity);
+Value array_of(Arena *arena, const Value *items, size_t count);
+static inline Value *array_items(Value array) { return array.array->items; }
+
+// Makes *array one item longer. It is safe on a shared array, and takes constant time when repeated: the item goes
+// into spare room that no other holder can see, or else into a copy. So an array that threads share, such as a
+// constant, must have no spare room; value_clone() and array_of() leave none.
+void array_push(Arena *arena, Value *array, Value item);

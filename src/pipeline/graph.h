@@ -1,0 +1,34 @@
+// graph.h: a config's components, prepared and joined. Building one starts nothing; pipeline.h runs it.
+#pragma once
+
+#include "base/vec.h"
+#include "pipeline/component.h"
+
+typedef struct Component Component;
+
+typedef struct {
+    const char *name; // NULL for PORT_MAIN
+    bool removed;
+    VEC(Component *) readers;
+} Output;
+
+struct Component {
+    const char *id;
+    const ComponentType *type; // the first member of a SourceType, a TransformType or a SinkType
+    const ConfigNode *node;
+    void *self;
+    void *shared;        // for a sink, its SinkOptions (sink.h)
+    size_t index;        // in the graph
+    VEC(Output) outputs; // by Port
+};
+
+typedef struct Graph {
+    Config *config;
+    VEC(Component *) components; // each after all that feed it
+} Graph;
+
+// `types` ends with NULL. The graph takes over the config, also on failure: NULL if the report gained an error.
+Graph *graph_build(Config *config, const ComponentType *const *types, Report *report);
+void graph_free(Graph *graph);
+
+Component *graph_find(const Graph *graph, Str id); // NULL if absent

@@ -1,0 +1,67 @@
+// source.h: a component that brings events in.
+//
+// Each source has a thread of its own, on which it may block. It should do little there but I/O: it fills batches
+// with raw bytes, and workers decode them in parallel. Batches are committed in the order in which they were submitted.
+#pragma once
+
+#include "base/vec.h"
+#include "pipeline/component.h"
+
+#include <poll.h>
+
+typedef struct Source Source;
+
+// About this much input makes a good batch: its rows are worth a block, and a few of them fit in the CPU's cache.
+// Submit less rather than wait for more, unless the wait is a few milliseconds.
+#define BATCH_BYTES MIB
+
+// The source's to fill, from source_acquire() to source_submit(). Events may borrow from `bytes` and `arena`.
+typedef struct {
+    Buf bytes;          // for decode()
+    void *context;      // for decode(): what it needs to know about the bytes, in `arena`
+    Timestamp received; // when the batch was acquired
+    Arena arena;
+    VEC(Event) events; // in `arena`: those that the source made itself, which go to PORT_MAIN
+} Batch;
+
+typedef struct {
+    ComponentType component;
+
+    // Reads until the input ends or source_wait() says to stop; then submits all that it holds, and returns true.
+    // Returning false stops millrace, so trouble that may pass is logged and tried again instead.
+    // After a reload, run() is called again on the same `self` if the component's config has not changed.
+    bool (*run)(void *self, Source *source, Error *err);
+
+    // Turns a batch's bytes into events, by work_emit(), with work_checkpoint() between frames. Runs on several
+    // workers at once. NULL if the source makes its events itself.
+    void (*decode)(const void *self, const Batch *batch, Work *work);
+
+    // Takes an event that decode() rejected and tries again, under the current options. If NULL, it goes on as it is.
+    void (*replay)(const void *self, const Event *rejected, Work *work);
+} SourceType;
+
+// An empty batch. Blocks while the memory budget is spent or the spool is full: this is how sources are slowed.
+// Hold one at a time, and do not hold it while idle.
+Batch *source_acquire(Source *source);
+void source_submit(Source *source, Batch *batch); // an empty one is fine
+
+static inline void batch_add(Batch *batch, Event event) { VEC_PUSH_IN(&batch->arena, &batch->events, event); }
+
+// Saves where the source has got to, in the same commit as the batch's rows: after a crash, both happened or neither.
+// Keys are private to the source's id, and an empty value forgets one. Start a value with its format's version.
+void batch_set_position(Batch *batch, Str key, Str value);
+
+// Calls `visit` for each saved position.
+void source_positions(Source *source, void (*visit)(void *context, Str key, Str value), void *context);
+
+// The acknowledgement: blocks until all that was submitted is fsynced in the spool.
+void source_sync(Source *source);
+
+// poll(), with -1 for no timeout, that ends early when millrace is stopping. Then, and from then on, it returns false.
+// With no descriptors it is a sleep; with a timeout of zero, a check.
+bool source_wait(Source *source, struct pollfd *fds, size_t count, int64_t timeout_ms);
+
+// Whether this stop is for a reload, after which run() is called again and can go on from what `self` holds.
+bool source_will_resume(const Source *source);
+
+const char *source_id(const Source *source);

@@ -1,0 +1,35 @@
+// work.h: a worker's services to the component that it is running.
+//
+// A worker takes a batch through the whole graph, a slice of a few hundred events at a time, so that they stay in
+// the CPU's cache from decoding to encoding. Several workers run one component at once.
+//
+// Every event that a component takes must end in work_emit(), work_drop(), work_reject() or a sink's block.
+#pragma once
+
+#include "event/event.h"
+
+typedef struct Work Work;
+
+typedef uint32_t Port;
+enum { PORT_MAIN = 0 };
+
+// For events and their parts. All of it dies when the slice has reached the sinks.
+Arena *work_arena(Work *work);
+
+// Sends a copy of the event on. Its values become shared: whoever writes to them next copies them first.
+void work_emit(Work *work, Port port, const Event *event);
+
+// Counts an event that the config asked to drop.
+void work_drop(Work *work);
+
+typedef struct {
+    const char *reason;
+    const char *column; // if one value was at fault; or NULL
+    const Value *value;
+} Fault;
+
+// Keeps an event that cannot go on, for `millrace rejects`, and says so in the log.
+void work_reject(Work *work, const Event *event, Fault fault);
+
+// For a source's decode(), between frames: if a slice has gathered, takes it through the graph and empties the arena.
+void work_checkpoint(Work *work);
