@@ -9,8 +9,9 @@
 
 // Both copy the pattern, and return NULL with ERR_DATA if it is wrong.
 Regex *regex_new(Str pattern, Error *err); // the syntax of Rust's regex crate, which VRL and Vector's options use
-// PCRE2's own, which is nearly Oniguruma's: look-around, atomic groups, repeated names. "^" and "$" match at every line,
-// as in Oniguruma; start the pattern with "(?s)" for a dot that matches a newline. Names have at most 32 characters.
+// PCRE2's own, which is nearly Oniguruma's: look-around, atomic groups, repeated names. "^" and "$" match at every
+// line, as in Oniguruma; start the pattern with "(?s)" for a dot that matches a newline. Names have at most 32
+// characters.
 Regex *regex_new_pcre(Str pattern, Error *err);
 void regex_free(Regex *regex); // accepts NULL
 
@@ -43,8 +44,8 @@ typedef struct {
 RegexScan regex_scan(const Regex *regex, Str subject);
 RegexResult regex_next(RegexScan *scan, Error *err);
 
-// A slice of the subject, or a null `ptr` if the group took no part in the match. Ask before this thread searches again,
-// with any regex.
+// A slice of the subject, or a null `ptr` if the group took no part in the match. Ask before this thread searches
+// again, with any regex.
 static inline Str regex_group(const RegexScan *scan, size_t group)
 {
     if (group >= scan->span_count || scan->spans[2 * group] == SIZE_MAX)

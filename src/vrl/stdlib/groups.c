@@ -1,0 +1,22 @@
+#include "vrl/function.h"
+
+// One line for each file's `const FunctionGroup NAME_functions`, in alphabetical order.
+// clang-format off
+#define GROUPS(X) \
+    X(array) \
+    /* end */
+// clang-format on
+
+#define DECLARE(name) extern const FunctionGroup name##_functions;
+#define ADDRESS(name) &name##_functions,
+
+GROUPS(DECLARE)
+const FunctionGroup *const function_groups[] = {GROUPS(ADDRESS) NULL};
+
+const Function *function_find(Str name)
+{
+    FUNCTION_EACH (group, function)
+        if (str_is(name, function->name))
+            return function;
+    return NULL;
+}
