@@ -30,11 +30,13 @@ typedef enum {
     OPT_TEXT,     // const char *
     OPT_SECRET,   // const char *, never shown in a message
     OPT_CHOICE,   // an enum: the index in `choices`
-    OPT_TEXTS,    // TextList
+    OPT_TEXTS,    // TextList; a default has commas between its items
     OPT_TEXT_MAP, // TextMap
     OPT_GROUP,    // a struct, described by `group`; its defaults apply even if the user leaves it out
     OPT_SECTION,  // a pointer to such a struct; NULL if the user leaves it out
-    OPT_NODE,     // const ConfigNode *, for the component to read itself
+    OPT_INLINE,   // such a struct whose options stand beside ours, under no name of their own
+    OPT_NODE,     // const ConfigNode *, for the component to read itself; a `group` only documents it
+    OPT_TALLY,    // uint64_t: how many times a flag was given
     OPT_IGNORED,  // no field: accepted with a warning, and `help` says why it has no effect here
     OPT_REFUSED,  // no field: an error by name, and `help` says what to use instead
 } OptionType;
@@ -54,16 +56,22 @@ typedef struct Option {
     const char *const *choices; // ends with NULL
     const struct Option *group;
     size_t group_size; // for OPT_SECTION
+
+    // For the command line, where `data_dir` is written --data-dir and an OPT_TEXTS may be repeated.
+    char letter;
+    const char *variable;    // in the environment; the flag wins over it
+    const char *placeholder; // for --help: "FILE"
 } Option;
 
-// After the help come any of the later members, by name: OPTION(File, include, OPT_TEXTS, NULL, "...", .required =
-// true)
+// After the help come any of the later members, by name:
+//     OPTION(File, include, OPT_TEXTS, NULL, "...", .required = true)
 #define OPTION(Struct, field, ...) OPTION_NAMED(#field, Struct, field, __VA_ARGS__)
 #define OPTION_NAMED(name_, Struct, field, type_, fallback_, ...)                                      \
     {                                                                                                  \
         .name = (name_), .type = (type_), .offset = offsetof(Struct, field),                           \
         .size = sizeof(__typeof__(((Struct *)0)->field)), .fallback = (fallback_), .help = __VA_ARGS__ \
     }
+#define OPTION_INLINE(Struct, field, table) OPTION(Struct, field, OPT_INLINE, NULL, "", .group = (table))
 #define OPTION_IGNORED(name_, why)                          \
     {                                                       \
         .name = (name_), .type = OPT_IGNORED, .help = (why) \

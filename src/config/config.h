@@ -29,24 +29,36 @@ typedef struct {
     struct {
         bool enabled, require_healthy;
     } healthchecks;
+    enum { WILDCARDS_STRICT, WILDCARDS_RELAXED } wildcard_matching;
 } Globals;
 
 // What the command line says about where the config is and how to read it.
 typedef struct {
-    TextList files;   // may hold globs and comma lists
-    TextList folders; // --config-dir
-    const char *text; // YAML to use if there are no files or folders
+    TextList files;                              // may hold globs and comma lists
+    TextList yaml_files, toml_files, json_files; // the same, whatever their extensions say
+    TextList folders;                            // --config-dir
+    const char *text;                            // YAML to use if there are no files or folders
     const char *data_dir;
     bool no_expansion; // leave ${VARIABLES} alone
+    bool allow_empty;  // no sources or no sinks is not an error
 } ConfigInput;
 
 typedef struct {
     Arena arena;
     Globals globals;
     const ConfigNode *sources, *transforms, *sinks, *enrichment_tables; // maps by id; never NULL
-    TextList paths; // of the files and folders read, for --watch-config
+    TextList paths;    // of the files and folders read, for --watch-config
+    TextMap variables; // those that were expanded, for Report.hidden
+    bool allow_empty;
 } Config;
 
 // NULL if the report gained an error.
 Config *config_load(const ConfigInput *input, Report *report);
 void config_free(Config *config);
+
+bool config_is_given(const ConfigInput *input); // whether it names any file or folder
+
+// The data folder of a user who names none.
+const char *config_default_data_dir(Arena *arena);
+
+extern const Option global_options[]; // of Globals

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/error.h"
 
 // Lines and columns count from 1.
 typedef struct {
@@ -20,8 +21,9 @@ typedef struct ConfigNode {
 
     // A scalar stays text until an option says what it should be.
     const char *text;
-    bool is_string;   // it was quoted or a block, so it is not a number, a boolean or null
-    Place text_place; // of the text's first character; for a block, its lines are the file's next lines
+    bool is_string;      // it was quoted or a block, so it is not a number, a boolean or null
+    Place text_place;    // of the text's first character; for a block, its lines are the file's next lines
+    const char *written; // if variables were expanded in `text`, what the file has instead; else NULL
 
     struct ConfigNode **items; // of a list or a map, in the file's order
     size_t count;
@@ -29,3 +31,12 @@ typedef struct ConfigNode {
 
 // NULL if absent, or if `map` is NULL or not a map.
 const ConfigNode *node_get(const ConfigNode *map, const char *key);
+
+ConfigNode *node_new(Arena *arena, NodeKind kind, Place place);
+void node_add(Arena *arena, ConfigNode *container, ConfigNode *item);
+
+// Whether two trees say the same, wherever they were written and in whatever order their keys are. Either may be NULL.
+bool node_equal(const ConfigNode *a, const ConfigNode *b);
+
+// For a message: "a list", or a scalar in quotes, with its variables not expanded. Use as quoted() is used.
+Quoted node_describe(const ConfigNode *node);

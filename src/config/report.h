@@ -1,11 +1,14 @@
 // report.h: everything that is wrong with a config, gathered so that the user sees it all at once.
 #pragma once
 
+#include "base/option.h"
+#include "base/suggest.h"
 #include "config/node.h"
 
 typedef struct {
     Buf text; // whole lines, for stderr
     size_t errors, warnings;
+    const TextMap *hidden; // variables whose values, if a message quotes them, give way to their names; or NULL
 } Report;
 
 // Each adds "file:line:column: error: ...".
@@ -14,3 +17,6 @@ PRINTF(3, 4) void report_warning(Report *report, Place place, const char *format
 
 // For `return refuse_at(...)`.
 #define refuse_at(report, place, ...) (report_error(report, place, __VA_ARGS__), false)
+
+// The end of a message about an unknown name: `; did you mean "x"?`, or `; the nearest is "x"`, or nothing.
+Quoted report_hint(const Suggestion *suggestion);

@@ -1,0 +1,45 @@
+// command.h: a command of the `millrace` program. Each is one file, and one line of COMMANDS.
+#pragma once
+
+#include "pipeline/graph.h"
+
+// What the command line says, beside the command's own flags.
+typedef struct {
+    Arena *arena;       // lives until the command returns
+    TextList arguments; // those that are not flags
+    ConfigInput config; // `data_dir` is set for every command that was given --data-dir
+} Invocation;
+
+typedef struct {
+    const char *name; // may be two words: "rejects list"
+    const char *help;
+    const char *arguments; // for the usage line: "SQL", "[FILE]..."
+    size_t min_arguments, max_arguments;
+    bool takes_config; // -c, --config-dir and the rest
+
+    // Its flags, which fill a zeroed struct of this size. Both may be zero.
+    size_t size;
+    const Option *options;
+
+    // After false, the error is printed unless its text is empty. The exit status is 78 for ERR_CONFIG, else 1.
+    bool (*run)(void *self, const Invocation *call, Error *err);
+} Command;
+
+// X(name) stands for `const Command name_command`. --help keeps this order.
+// clang-format off
+#define COMMANDS(X) \
+    /* the end */
+// clang-format on
+
+#define DECLARE_COMMAND(name) extern const Command name##_command;
+COMMANDS(DECLARE_COMMAND)
+
+extern const Command *const commands[];              // ends with NULL
+extern const ComponentType *const component_types[]; // the same
+
+// Load a config, or a config and its graph, and print errors and warnings on stderr. NULL after an error.
+Config *command_load_config(const ConfigInput *input, Error *err);
+Graph *command_load_graph(const ConfigInput *input, Error *err);
+
+// --data-dir, else the `data_dir` of the config if one was given, else the default. NULL if that config is bad.
+const char *command_data_dir(const Invocation *call, Error *err);

@@ -1,0 +1,74 @@
+#include "config/node.h"
+
+#include "base/map.h"
+
+#include <stdio.h>
+
+const ConfigNode *node_get(const ConfigNode *map, const char *key)
+{
+    for (size_t i = 0; map && map->kind == NODE_MAP && i < map->count; i++)
+        if (strcmp(map->items[i]->key, key) == 0)
+            return map->items[i];
+    return NULL;
+}
+
+ConfigNode *node_new(Arena *arena, NodeKind kind, Place place)
+{
+    ConfigNode *node = ARENA_NEW(arena, ConfigNode);
+    *node = (ConfigNode){.kind = kind, .place = place, .key_place = place, .text_place = place};
+    return node;
+}
+
+void node_add(Arena *arena, ConfigNode *container, ConfigNode *item)
+{
+    // The capacity is the count, rounded up to a power of two.
+    size_t count = container->count, bytes = count * sizeof(ConfigNode *);
+    if ((count & (count - 1)) == 0) {
+        ConfigNode **items = arena_alloc(arena, MAX(2 * bytes, sizeof(ConfigNode *)));
+        mem_copy(items, container->items, bytes);
+        container->items = items;
+    }
+    container->items[container->count++] = item;
+}
+
+static bool members_equal(const ConfigNode *a, const ConfigNode *b)
+{
+    AUTO(map_free) Map members = {0};
+    for (size_t i = 0; i < b->count; i++)
+        map_set(&members, str_of(b->items[i]->key), b->items[i]);
+    for (size_t i = 0; i < a->count; i++)
+        if (!node_equal(a->items[i], map_get(&members, str_of(a->items[i]->key))))
+            return false;
+    return true;
+}
+
+bool node_equal(const ConfigNode *a, const ConfigNode *b)
+{
+    if (!a || !b)
+        return a == b;
+    if (a->kind != b->kind || a->count != b->count)
+        return false;
+    if (a->kind == NODE_SCALAR)
+        return a->is_string == b->is_string && strcmp(a->text, b->text) == 0;
+    if (a->kind == NODE_MAP)
+        return members_equal(a, b);
+    for (size_t i = 0; i < a->count; i++)
+        if (!node_equal(a->items[i], b->items[i]))
+            return false;
+    return true;
+}
+
+Quoted node_describe(const ConfigNode *node)
+{
+    switch (node->kind) {
+    case NODE_NULL: return (Quoted){"an empty value"};
+    case NODE_LIST: return (Quoted){"a list"};
+    case NODE_MAP: return (Quoted){"a map"};
+    case NODE_SCALAR: break;
+    }
+    if (!node->written)
+        return quoted(str_of(node->text));
+    Quoted out;
+    snprintf(out.text, sizeof out.text, "the value of %.100s", quoted(str_of(node->written)).text);
+    return out;
+}
