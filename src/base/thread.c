@@ -28,6 +28,35 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
     return thread;
 }
 
+typedef struct Owned {
+    void *thing;
+    void (*release)(void *);
+    struct Owned *next;
+} Owned;
+
+static pthread_key_t owned_key;
+
+static void release_owned(void *first)
+{
+    for (Owned *owned = first, *next; owned; owned = next) {
+        next = owned->next;
+        owned->release(owned->thing);
+        free(owned);
+    }
+}
+
+static void create_owned_key(void) { pthread_key_create(&owned_key, release_owned); }
+
+void *thread_own(void *thing, void (*release)(void *))
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_owned_key);
+    Owned *owned = NEW(Owned);
+    *owned = (Owned){thing, release, pthread_getspecific(owned_key)};
+    pthread_setspecific(owned_key, owned);
+    return thing;
+}
+
 bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t deadline_ms)
 {
     if (deadline_ms == NO_DEADLINE)

@@ -8,6 +8,9 @@
 // The name shows in top and perf. The thread has every signal blocked: they are the main thread's business.
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument);
 
+// Has release(thing) called when this thread ends, for what it keeps in a _Thread_local pointer. Returns `thing`.
+void *thread_own(void *thing, void (*release)(void *));
+
 static inline void mutex_release(pthread_mutex_t **mutex) { pthread_mutex_unlock(*mutex); }
 
 // Holds the mutex to the end of the enclosing block.

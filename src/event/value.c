@@ -84,6 +84,11 @@ Value value_clone(Arena *arena, Value value)
 {
     if (value.kind == VALUE_STRING)
         return value_string(arena_copy(arena, as_str(value)));
+    if (value.kind == VALUE_REGEX && !value.regex->code) {
+        Regex *copy = ARENA_NEW(arena, Regex);
+        copy->pattern = arena_copy(arena, value.regex->pattern);
+        return value_regex(copy);
+    }
     if (value.kind == VALUE_ARRAY) {
         Value copy = array_new(arena, value.len);
         for (size_t i = 0; i < value.len; i++)

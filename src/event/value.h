@@ -100,7 +100,7 @@ bool value_equal(Value a, Value b); // strict: 1 and 1.0 differ
 uint64_t value_hash(Value value);   // agrees with value_equal()
 bool value_is_deeper(Value value, size_t depth);
 
-// A deep copy that borrows nothing but regexes.
+// A deep copy that borrows nothing but regexes that have `code`.
 Value value_clone(Arena *arena, Value value);
 
 // An empty array with room for `capacity` items.
