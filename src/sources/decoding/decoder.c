@@ -1,0 +1,218 @@
+#include "sources/decoding/decoder.h"
+
+#include "base/number.h"
+#include "base/utf8.h"
+#include "codec/json.h"
+
+#include <inttypes.h>
+
+// The field of a reject that holds less than a frame, and why it does.
+#define FRAGMENT_KEY key_of(STR("fragment"))
+
+typedef struct {
+    size_t start; // of `part.bytes` in the batch's, which may have moved
+    Part part;
+} PlacedPart;
+
+typedef VEC(PlacedPart) Parts;
+
+bool decoder_prepare(Decoder *decoder, Setup *setup, const char *source_type, Framing framing)
+{
+    if (decoder->log_namespace)
+        return setup_fail(setup, "log_namespace", "only false is supported: added fields go in the event itself");
+    decoder->framing = framing;
+    if (decoder->framing_options && !framing_prepare(&decoder->framing, decoder->framing_options, setup))
+        return false;
+    if (decoder->framing.max_bytes > FRAME_MAX_BYTES) {
+        report_warning(setup->report, setup_place(setup, decoder->framing.max_option),
+                       "frames longer than %s become rejects whatever %s allows", number_as_bytes(FRAME_MAX_BYTES).text,
+                       decoder->framing.max_option);
+        decoder->framing.max_bytes = FRAME_MAX_BYTES;
+        decoder->framing.max_option = NULL;
+    }
+
+    const LogSchema *schema = &setup->globals->log_schema;
+    LogLayout *layout = &decoder->layout;
+    const char *host_key = decoder->host_key ? decoder->host_key : schema->host_key;
+    if (!layout_name(layout, FIELD_MESSAGE, schema->message_key, "log_schema.message_key", setup) ||
+        !layout_name(layout, FIELD_TIMESTAMP, schema->timestamp_key, "log_schema.timestamp_key", setup) ||
+        !layout_name(layout, FIELD_SOURCE_TYPE, schema->source_type_key, "log_schema.source_type_key", setup) ||
+        !layout_name(layout, FIELD_HOST, host_key, "host_key", setup))
+        return false;
+    layout_finish(layout);
+    decoder->fields.values[FIELD_SOURCE_TYPE] = value_string(str_of(source_type));
+    decoder->fields.values[FIELD_HOST] = value_string(str_of(setup->globals->hostname));
+    return true;
+}
+
+void batch_add_part(Batch *batch, Part part)
+{
+    if (part.bytes.len == 0 && part.kind != PART_FRAME)
+        return;
+    Parts *parts = batch->context ? batch->context : ARENA_NEW(&batch->arena, Parts);
+    size_t start = part.bytes.len ? (size_t)(part.bytes.ptr - batch->bytes.ptr) : 0;
+    VEC_PUSH_IN(&batch->arena, parts, (PlacedPart){start, part});
+    batch->context = parts;
+}
+
+static const char *describe_limit(const Framing *framing, Arena *arena)
+{
+    if (!framing->max_option)
+        return arena_format(arena, "the limit of %zu bytes", framing->max_bytes);
+    return arena_format(arena, "the %zu bytes that %s allows", framing->max_bytes, framing->max_option);
+}
+
+const char *decoder_fragment_reason(const Decoder *decoder, Batch *batch, uint64_t from_byte)
+{
+    return arena_format(&batch->arena, "a frame is far longer than %s; this is its piece from byte %" PRIu64,
+                        describe_limit(&decoder->framing, &batch->arena), from_byte);
+}
+
+static void reject_frame(const Decoder *decoder, const LogFields *fields, const char *reason, Work *work)
+{
+    Event log = layout_log(&decoder->layout, work_arena(work), fields);
+    work_reject(work, &log, (Fault){.reason = reason});
+}
+
+static void reject_fragment(const Decoder *decoder, LogFields *fields, Str bytes, const char *reason, Work *work)
+{
+    fields->values[FIELD_MESSAGE] = value_string(bytes);
+    Event log = layout_log(&decoder->layout, work_arena(work), fields);
+    object_set(work_arena(work), log.body.object, FRAGMENT_KEY, value_string(str_of(reason)));
+    work_reject(work, &log, (Fault){.reason = reason});
+}
+
+static bool parse_json(const Decoder *decoder, Arena *arena, Str frame, Value *value, Error *err)
+{
+    if (LIKELY(json_parse(arena, frame, value, err)))
+        return true;
+    Str text = utf8_skip_bom(frame);
+    if (str_trim(text).len == 0) {
+        *value = array_new(arena, 0);
+        return true;
+    }
+    return json_parse(arena, decoder->decoding.json.lossy ? utf8_lossy(arena, text) : text, value, err) ||
+           fail_in(err, "not valid JSON");
+}
+
+static bool decode_json(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
+{
+    Value value;
+    if (!parse_json(decoder, work_arena(work), frame, &value, err))
+        return false;
+    const Value *items = value.kind == VALUE_ARRAY ? array_items(value) : &value;
+    size_t count = value.kind == VALUE_ARRAY ? value.len : 1;
+    for (size_t i = 0; i < count; i++)
+        if (items[i].kind != VALUE_OBJECT)
+            return fail(err, ERR_DATA, "an event must be a JSON object, and %s is not", json_excerpt(items[i]).text);
+    for (size_t i = 0; i < count; i++) {
+        Event log = {.body = items[i], .type = EVENT_LOG};
+        log.body.owned = true;
+        layout_complete(&decoder->layout, work_arena(work), &log, fields, FIELD_TIMESTAMP);
+        work_emit(work, PORT_MAIN, &log);
+    }
+    return true;
+}
+
+static NOINLINE void decode_structured(const Decoder *decoder, const LogFields *fields, Str frame, Work *work)
+{
+    Error err;
+    if (!decode_json(decoder, fields, frame, work, &err))
+        reject_frame(decoder, fields, arena_text(work_arena(work), str_of(err.text)), work);
+}
+
+static NOINLINE void reject_too_long(const Decoder *decoder, const LogFields *fields, Work *work)
+{
+    Arena *arena = work_arena(work);
+    reject_frame(decoder, fields,
+                 arena_format(arena, "a frame is longer than %s", describe_limit(&decoder->framing, arena)), work);
+}
+
+static inline void decode_frame(const Decoder *decoder, LogFields *fields, Str frame, Work *work)
+{
+    bool is_too_long = frame.len > decoder->framing.max_bytes;
+    if (UNLIKELY(is_too_long) && decoder->framing.truncate) {
+        frame.len = decoder->framing.max_bytes;
+        is_too_long = false;
+    }
+    fields->values[FIELD_MESSAGE] = value_string(frame);
+    if (UNLIKELY(is_too_long)) {
+        reject_too_long(decoder, fields, work);
+    } else if (decoder->decoding.codec == CODEC_BYTES) {
+        Event log = layout_log(&decoder->layout, work_arena(work), fields);
+        work_emit(work, PORT_MAIN, &log);
+    } else {
+        decode_structured(decoder, fields, frame, work);
+    }
+}
+
+// The clock is read once a batch, yet each frame is a nanosecond later than the last, so sorting by time keeps their
+// order and equal lines stay distinct events.
+static inline void stamp(LogFields *fields, Timestamp *clock, uint64_t offset)
+{
+    fields->values[FIELD_TIMESTAMP] = value_timestamp(*clock);
+    fields->values[FIELD_OFFSET] = value_int((int64_t)offset);
+    if (UNLIKELY(++clock->nanos == NANOS_PER_SECOND))
+        *clock = (Timestamp){clock->seconds + 1, 0};
+}
+
+static void decode_part(const Decoder *decoder, const Part *part, Timestamp *clock, Work *work)
+{
+    LogFields fields = *part->fields;
+    if (part->kind != PART_FRAMES) {
+        stamp(&fields, clock, part->offset);
+        if (part->kind == PART_FRAME)
+            decode_frame(decoder, &fields, part->bytes, work);
+        else
+            reject_fragment(decoder, &fields, part->bytes, part->reason, work);
+        work_checkpoint(work);
+        return;
+    }
+    for (Str rest = part->bytes, frame; rest.len > 0; work_checkpoint(work)) {
+        stamp(&fields, clock, part->offset + (part->bytes.len - rest.len));
+        if (LIKELY(framing_take(&decoder->framing, &rest, &frame)))
+            decode_frame(decoder, &fields, frame, work);
+        else
+            reject_fragment(decoder, &fields, frame, "the input ended before the length that a frame's header gave",
+                            work);
+    }
+}
+
+void decoder_decode(const void *self, const Batch *batch, Work *work)
+{
+    const Parts *parts = batch->context;
+    Timestamp clock = batch->received;
+    for (size_t i = 0; parts && i < parts->count; i++) {
+        Part part = parts->items[i].part;
+        part.bytes.ptr = buf_str(&batch->bytes).ptr + parts->items[i].start;
+        decode_part(self, &part, &clock, work);
+    }
+}
+
+void decoder_replay(const void *self, const Event *rejected, Work *work)
+{
+    const Decoder *decoder = self;
+    LogFields fields = layout_read(&decoder->layout, rejected);
+    Value frame = fields.values[FIELD_MESSAGE];
+    const Value *fragment = segment_find(rejected->body, (Segment){FRAGMENT_KEY});
+    if (fragment && fragment->kind == VALUE_STRING)
+        work_reject(work, rejected, (Fault){.reason = arena_text(work_arena(work), as_str(*fragment))});
+    else if (frame.kind != VALUE_STRING)
+        work_reject(work, rejected, (Fault){.reason = "it has no frame under log_schema.message_key"});
+    else
+        decode_frame(decoder, &fields, as_str(frame), work);
+}
+
+static const Option text_options[] = {
+    OPTION(TextCodecOptions, lossy, OPT_BOOL, "true",
+           "Replace bytes that are not UTF-8 instead of rejecting the frame."),
+    {0},
+};
+
+const Option decoding_options[] = {
+    OPTION(DecodingOptions, codec, OPT_CHOICE, "bytes",
+           "`bytes` puts the frame in `message`. `json` takes an object, or an array of them.",
+           CHOICES("bytes", "json")),
+    OPTION(DecodingOptions, json, OPT_GROUP, NULL, "Settings for the codec of this name.", .group = text_options),
+    {0},
+};

@@ -1,0 +1,74 @@
+// decoder.h: bytes to events, for every source that reads bytes.
+//
+// Such a source starts its state with a Decoder, and has decoder_decode() and decoder_replay() as its hooks. On its
+// own thread it only puts bytes in a batch, and says with batch_add_part() what they are.
+//
+// A frame that is too long or does not decode becomes a reject: the log that the `bytes` codec would have made of it.
+#pragma once
+
+#include "pipeline/source.h"
+#include "sources/decoding/fields.h"
+#include "sources/decoding/framing.h"
+
+typedef enum { CODEC_BYTES, CODEC_JSON } SourceCodec;
+
+typedef struct {
+    bool lossy;
+} TextCodecOptions;
+
+typedef struct {
+    SourceCodec codec;
+    TextCodecOptions json;
+} DecodingOptions;
+
+typedef struct {
+    const FramingOptions *framing_options; // NULL for the source's default
+    DecodingOptions decoding;
+    const char *host_key; // NULL for log_schema's
+    bool log_namespace;
+
+    Framing framing;
+    LogLayout layout;
+    LogFields fields; // those that are the same in all of the source's logs
+} Decoder;
+
+extern const Option decoding_options[];
+
+// Rows for the options table of a source whose state has a `decoder`.
+#define DECODING_OPTIONS(Struct)                                                                                      \
+    OPTION_NAMED("framing", Struct, decoder.framing_options, OPT_SECTION, NULL, "How the bytes are cut into frames.", \
+                 .group = framing_options, .group_size = sizeof(FramingOptions)),                                     \
+        OPTION_NAMED("decoding", Struct, decoder.decoding, OPT_GROUP, NULL, "How a frame becomes events.",            \
+                     .group = decoding_options)
+#define HOST_KEY_OPTION(Struct)                                        \
+    OPTION_NAMED("host_key", Struct, decoder.host_key, OPT_TEXT, NULL, \
+                 "The field for the host's name, instead of `log_schema.host_key`. Empty for none.")
+#define LOG_NAMESPACE_OPTION(Struct) \
+    OPTION_NAMED("log_namespace", Struct, decoder.log_namespace, OPT_BOOL, "false", "Only `false` is supported.")
+
+// Call after naming the source's own fields in `layout`. The framing is for a config that gives none.
+bool decoder_prepare(Decoder *decoder, Setup *setup, const char *source_type, Framing framing);
+
+typedef enum {
+    PART_FRAMES,   // any number of frames, of which the last needs no delimiter
+    PART_FRAME,    // one, without what marked it
+    PART_FRAGMENT, // less than a frame, which can only be kept as a reject
+} PartKind;
+
+typedef struct {
+    PartKind kind;
+    Str bytes;               // in the batch's `bytes`, which may grow afterwards
+    uint64_t offset;         // of those bytes in their file
+    const LogFields *fields; // these two must live as long as the batch
+    const char *reason;      // for a fragment
+} Part;
+
+void batch_add_part(Batch *batch, Part part);
+
+// A frame is rejected whole, so that it can be replayed, up to this size. Beyond it the source hands it over in
+// fragments, to keep memory bounded, and takes their reason from decoder_fragment_reason().
+static inline size_t decoder_holds(const Decoder *decoder) { return MAX(decoder->framing.max_bytes + 2 * KIB, MIB); }
+const char *decoder_fragment_reason(const Decoder *decoder, Batch *batch, uint64_t from_byte);
+
+void decoder_decode(const void *self, const Batch *batch, Work *work);
+void decoder_replay(const void *self, const Event *rejected, Work *work);

@@ -1,0 +1,29 @@
+// stream.h: reads a pipe, a socket or a file straight into batches, cutting each after its last whole frame.
+#pragma once
+
+#include "sources/decoding/decoder.h"
+
+// Set the first three, and zero the rest.
+typedef struct {
+    const Decoder *decoder;
+    LogFields fields;
+    int fd;
+
+    Buf unfinished; // the start of a frame
+    bool has_begun; // it is past any byte order mark
+    struct {
+        enum { SPILL_NONE, SPILL_TO_DELIMITER, SPILL_COUNTED } until;
+        uint64_t done, left;
+        const char *reason; // NULL if the frame is too long
+    } spill;                // a frame that is being handed over in fragments
+} Stream;
+
+typedef enum { STREAM_OPEN, STREAM_ENDED, STREAM_FAILED } StreamState;
+
+// Call when the descriptor is ready. Submits one batch, of what comes within a few milliseconds. Once the stream has
+// ended or failed, it holds nothing more.
+StreamState stream_read(Stream *stream, Source *source, Error *err);
+
+// For a stream that is given up before its end: submits what its pipe holds, and rejects a frame that is left
+// unfinished.
+void stream_abandon(Stream *stream, Source *source);
