@@ -29,6 +29,7 @@ typedef enum {
     OPT_SECONDS,  // int64_t milliseconds, from "15" or "0.25"
     OPT_TEXT,     // const char *
     OPT_SECRET,   // const char *, never shown in a message
+    OPT_STR,      // Str, for a text that may hold NUL, such as a delimiter
     OPT_CHOICE,   // an enum: the index in `choices`
     OPT_TEXTS,    // TextList; a default has commas between its items
     OPT_TEXT_MAP, // TextMap

@@ -15,7 +15,8 @@ typedef struct {
     const char *help;
     const char *arguments; // for the usage line: "SQL", "[FILE]..."
     size_t min_arguments, max_arguments;
-    bool takes_config; // -c, --config-dir and the rest
+    bool takes_config;          // -c, --config-dir and the rest
+    bool arguments_are_configs; // each is as if given with -c
 
     // Its flags, which fill a zeroed struct of this size. Both may be zero.
     size_t size;
@@ -28,6 +29,7 @@ typedef struct {
 // X(name) stands for `const Command name_command`. --help keeps this order.
 // clang-format off
 #define COMMANDS(X) \
+    X(validate) \
     /* the end */
 // clang-format on
 
@@ -40,6 +42,10 @@ extern const ComponentType *const component_types[]; // the same
 // Load a config, or a config and its graph, and print errors and warnings on stderr. NULL after an error.
 Config *command_load_config(const ConfigInput *input, Error *err);
 Graph *command_load_graph(const ConfigInput *input, Error *err);
+
+// The two halves of command_load_graph(). Printing frees the report's text, and sets `err` if it has errors.
+Graph *command_build_graph(const ConfigInput *input, Report *report);
+void command_print_report(Report *report, Error *err);
 
 // --data-dir, else the `data_dir` of the config if one was given, else the default. NULL if that config is bad.
 const char *command_data_dir(const Invocation *call, Error *err);

@@ -174,7 +174,7 @@ static bool read_absent(Arena *arena, OptionSlot slot, Error *err)
     return !flag->fallback || set_flag(arena, slot, str_of(flag->name), flag->fallback, err);
 }
 
-bool flags_parse(Arena *arena, OptionSlots flags, TextList arguments, TextList *rest, Error *err)
+bool flags_parse(Arena *arena, OptionSlots flags, TextList arguments, TextList *rest, TextList *files, Error *err)
 {
     Reader reader = {arena, flags, ARENA_ARRAY(arena, bool, flags.count), arguments};
     *rest = (TextList){ARENA_ARRAY(arena, const char *, arguments.count)};
@@ -187,9 +187,13 @@ bool flags_parse(Arena *arena, OptionSlots flags, TextList arguments, TextList *
         else if (!(argument[1] == '-' ? read_long(&reader, argument, err) : read_letters(&reader, argument + 1, err)))
             return false;
     }
-    for (size_t i = 0; i < flags.count; i++)
-        if (!reader.given[i] && !read_absent(arena, flags.items[i], err))
+    for (size_t i = 0; i < flags.count; i++) {
+        if (files && flags.items[i].field == files && rest->count > 0)
+            VEC_EACH (file, rest)
+                append(arena, files, *file);
+        else if (!reader.given[i] && !read_absent(arena, flags.items[i], err))
             return false;
+    }
     return true;
 }
 

@@ -20,8 +20,9 @@ extern const Option config_flags[]; // of ConfigInput
 size_t flags_span(OptionSlots flags, TextList arguments, size_t at);
 
 // Fills the flags' fields from the arguments, else the environment, else their defaults. The first flag of a name or a
-// letter wins. What is not a flag goes in `rest`.
-bool flags_parse(Arena *arena, OptionSlots flags, TextList arguments, TextList *rest, Error *err);
+// letter wins. What is not a flag goes in `rest`; and if `files` is the field of a flag, also counts as given with that
+// flag.
+bool flags_parse(Arena *arena, OptionSlots flags, TextList arguments, TextList *rest, TextList *files, Error *err);
 bool flags_check_required(OptionSlots flags, Error *err);
 
 void flag_print_usage(Buf *out, const Option *flag); // "-c, --config FILE"

@@ -129,7 +129,8 @@ static bool dispatch(Arena *arena, TextList arguments, Error *err)
         return false;
     line.self = arena_zeroed(arena, line.command ? line.command->size : 0);
     OptionSlots flags = list_flags(&line);
-    if (!flags_parse(arena, flags, arguments, &line.call.arguments, err))
+    TextList *files = line.command && line.command->arguments_are_configs ? &line.call.config.files : NULL;
+    if (!flags_parse(arena, flags, arguments, &line.call.arguments, files, err))
         return false;
     if (line.common.help || line.common.version || !line.command)
         return print_about(&line);

@@ -30,6 +30,7 @@ typedef struct {
         bool enabled, require_healthy;
     } healthchecks;
     enum { WILDCARDS_STRICT, WILDCARDS_RELAXED } wildcard_matching;
+    const ConfigNode *acknowledgements, *log_namespace; // only checked
 } Globals;
 
 // What the command line says about where the config is and how to read it.
@@ -62,3 +63,8 @@ bool config_is_given(const ConfigInput *input); // whether it names any file or 
 const char *config_default_data_dir(Arena *arena);
 
 extern const Option global_options[]; // of Globals
+
+// Checks of options that stand both at the top level and in components. The node may be NULL.
+void config_check_acknowledgements(Arena *arena, const ConfigNode *node, const char *name, Report *report);
+void config_check_log_namespace(const ConfigNode *node, const char *name, Report *report);
+extern const Option proxy_options[]; // has no fields

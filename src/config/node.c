@@ -49,7 +49,7 @@ bool node_equal(const ConfigNode *a, const ConfigNode *b)
     if (a->kind != b->kind || a->count != b->count)
         return false;
     if (a->kind == NODE_SCALAR)
-        return a->is_string == b->is_string && strcmp(a->text, b->text) == 0;
+        return a->is_string == b->is_string && str_eq(node_str(a), node_str(b));
     if (a->kind == NODE_MAP)
         return members_equal(a, b);
     for (size_t i = 0; i < a->count; i++)
@@ -67,7 +67,7 @@ Quoted node_describe(const ConfigNode *node)
     case NODE_SCALAR: break;
     }
     if (!node->written)
-        return quoted(str_of(node->text));
+        return quoted(node_str(node));
     Quoted out;
     snprintf(out.text, sizeof out.text, "the value of %.100s", quoted(str_of(node->written)).text);
     return out;

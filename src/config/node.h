@@ -21,6 +21,7 @@ typedef struct ConfigNode {
 
     // A scalar stays text until an option says what it should be.
     const char *text;
+    size_t text_len;     // more than strlen() if the text holds a NUL
     bool is_string;      // it was quoted or a block, so it is not a number, a boolean or null
     Place text_place;    // of the text's first character; for a block, its lines are the file's next lines
     const char *written; // if variables were expanded in `text`, what the file has instead; else NULL
@@ -31,6 +32,8 @@ typedef struct ConfigNode {
 
 // NULL if absent, or if `map` is NULL or not a map.
 const ConfigNode *node_get(const ConfigNode *map, const char *key);
+
+static inline Str node_str(const ConfigNode *scalar) { return (Str){scalar->text, scalar->text_len}; }
 
 ConfigNode *node_new(Arena *arena, NodeKind kind, Place place);
 void node_add(Arena *arena, ConfigNode *container, ConfigNode *item);

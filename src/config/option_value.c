@@ -79,6 +79,7 @@ static bool parse(const Option *option, const char *whole, void *field, Error *e
             return false;
         *(Switch *)field = truth ? SWITCH_ON : SWITCH_OFF;
         return true;
+    case OPT_STR: *(Str *)field = str_of(whole); return true;
     case OPT_CHOICE: assert(option->size == sizeof(int)); return parse_choice(option, text, field, err);
     default: assert(option->size == sizeof(uint64_t));
     }

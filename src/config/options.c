@@ -39,10 +39,17 @@ static bool expect_kind(const Parser *parser, const ConfigNode *node, const char
                                            node->kind == NODE_SCALAR ? kinds[NODE_SCALAR] : node_describe(node).text);
 }
 
+static bool expect_text(const Parser *parser, const ConfigNode *node, const char *name)
+{
+    return expect_kind(parser, node, name, NODE_SCALAR) &&
+           (strlen(node->text) >= node->text_len ||
+            refuse_at(parser->report, node->place, "%s cannot hold a NUL character", name));
+}
+
 static void parse_scalar(const Parser *parser, const ConfigNode *node, const char *name, OptionSlot slot)
 {
     Error err;
-    if (!expect_kind(parser, node, name, NODE_SCALAR) || option_set(slot.option, node->text, slot.field, &err))
+    if (!expect_text(parser, node, name) || option_set(slot.option, node->text, slot.field, &err))
         return;
     Suggestion suggestion = {.typed = str_of(node->text)};
     for (const char *const *choice = slot.option->choices; choice && *choice; choice++)
@@ -57,7 +64,7 @@ static void parse_texts(const Parser *parser, const ConfigNode *node, const char
         return;
     *list = (TextList){ARENA_ARRAY(parser->arena, const char *, node->count)};
     VEC_EACH (item, node)
-        if (expect_kind(parser, *item, name, NODE_SCALAR))
+        if (expect_text(parser, *item, name))
             list->items[list->count++] = (*item)->text;
 }
 
@@ -67,25 +74,25 @@ static void parse_text_map(const Parser *parser, const ConfigNode *node, const c
         return;
     *map = (TextMap){ARENA_ARRAY(parser->arena, TextPair, node->count)};
     VEC_EACH (item, node)
-        if (expect_kind(parser, *item, join_names(parser, name, (*item)->key), NODE_SCALAR))
+        if (expect_text(parser, *item, join_names(parser, name, (*item)->key)))
             map->items[map->count++] = (TextPair){(*item)->key, (*item)->text};
 }
 
 // `healthcheck: false` is short for `healthcheck: {enabled: false}`.
-static const ConfigNode *spell_out(const Parser *parser, const ConfigNode *node, const Option *group)
+static const ConfigNode *spell_out(const Parser *parser, const ConfigNode *node, OptionSlots slots)
 {
-    if (!node || node->kind != NODE_SCALAR || !group->name || strcmp(group->name, "enabled") != 0)
+    if (!node || node->kind != NODE_SCALAR || slots.count == 0 || strcmp(slots.items[0].option->name, "enabled") != 0)
         return node;
     ConfigNode *map = node_new(parser->arena, NODE_MAP, node->place), *enabled = ARENA_NEW(parser->arena, ConfigNode);
     *enabled = *node;
-    enabled->key = group->name;
+    enabled->key = "enabled";
     node_add(parser->arena, map, enabled);
     return map;
 }
 
 static void parse_group(const Parser *parser, const ConfigNode *node, Place place, const char *name, OptionTarget group)
 {
-    parse_map(parser, spell_out(parser, node, group.options), place, name, options_list(parser->arena, &group, 1));
+    parse_map(parser, node, place, name, options_list(parser->arena, &group, 1));
 }
 
 static void parse_given(const Parser *parser, const ConfigNode *node, const char *name, OptionSlot slot)
@@ -94,6 +101,10 @@ static void parse_given(const Parser *parser, const ConfigNode *node, const char
     switch (option->type) {
     case OPT_TEXTS: parse_texts(parser, node, name, slot.field); break;
     case OPT_TEXT_MAP: parse_text_map(parser, node, name, slot.field); break;
+    case OPT_STR:
+        if (expect_kind(parser, node, name, NODE_SCALAR))
+            *(Str *)slot.field = node_str(node);
+        break;
     case OPT_NODE: *(const ConfigNode **)slot.field = node; break;
     case OPT_GROUP: parse_group(parser, node, node->key_place, name, (OptionTarget){option->group, slot.field}); break;
     case OPT_SECTION:
@@ -152,6 +163,7 @@ static void check_known(const Parser *parser, const ConfigNode *member, const ch
 
 static void parse_map(const Parser *parser, const ConfigNode *map, Place place, const char *owner, OptionSlots slots)
 {
+    map = spell_out(parser, map, slots);
     if (map && map->kind != NODE_NULL && !expect_kind(parser, map, owner, NODE_MAP))
         return;
     for (size_t i = 0; map && i < map->count; i++)

@@ -12,6 +12,12 @@ typedef struct {
     VEC(Component *) readers;
 } Output;
 
+typedef struct {
+    Component *from;
+    Port port;
+    Place place; // of the entry in `inputs`
+} Input;
+
 struct Component {
     const char *id;
     const ComponentType *type; // the first member of a SourceType, a TransformType or a SinkType
@@ -20,6 +26,7 @@ struct Component {
     void *shared;        // for a sink, its SinkOptions (sink.h)
     size_t index;        // in the graph
     VEC(Output) outputs; // by Port
+    VEC(Input) inputs;
 };
 
 typedef struct Graph {
@@ -32,3 +39,12 @@ Graph *graph_build(Config *config, const ComponentType *const *types, Report *re
 void graph_free(Graph *graph);
 
 Component *graph_find(const Graph *graph, Str id); // NULL if absent
+
+const char *component_kind_name(ComponentKind kind); // "source"
+const char *event_types_name(EventType types);       // "logs and metrics"
+
+// As `inputs` names it: "id" or "id.port".
+const char *output_name(Arena *arena, const Component *component, Port port);
+
+// The options that all components of a kind have, beside their own and `sink_options`.
+const Option *common_options(ComponentKind kind);

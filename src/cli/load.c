@@ -1,0 +1,46 @@
+// How commands come by their config.
+#include "cli/command.h"
+
+#include <stdio.h>
+
+void command_print_report(Report *report, Error *err)
+{
+    fputs(buf_text(&report->text), stderr);
+    buf_free(&report->text);
+    if (report->errors > 0)
+        error_set(err, ERR_CONFIG, "the config has %zu error%s", report->errors, report->errors == 1 ? "" : "s");
+}
+
+Config *command_load_config(const ConfigInput *input, Error *err)
+{
+    Report report = {0};
+    Config *config = config_load(input, &report);
+    command_print_report(&report, err);
+    return config;
+}
+
+Graph *command_build_graph(const ConfigInput *input, Report *report)
+{
+    Config *config = config_load(input, report);
+    return config ? graph_build(config, component_types, report) : NULL;
+}
+
+Graph *command_load_graph(const ConfigInput *input, Error *err)
+{
+    Report report = {0};
+    Graph *graph = command_build_graph(input, &report);
+    command_print_report(&report, err);
+    return graph;
+}
+
+const char *command_data_dir(const Invocation *call, Error *err)
+{
+    if (call->config.data_dir)
+        return call->config.data_dir;
+    if (!config_is_given(&call->config))
+        return config_default_data_dir(call->arena);
+    Config *config = command_load_config(&call->config, err);
+    const char *data_dir = config ? arena_text(call->arena, str_of(config->globals.data_dir)) : NULL;
+    config_free(config);
+    return data_dir;
+}

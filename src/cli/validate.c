@@ -1,0 +1,43 @@
+#include "cli/command.h"
+
+#include <stdio.h>
+
+typedef struct {
+    bool deny_warnings, no_environment, skip_healthchecks;
+} Validate;
+
+static bool validate_run(void *self, const Invocation *call, Error *err)
+{
+    const Validate *validate = self;
+    Report report = {0};
+    Graph *graph = command_build_graph(&call->config, &report);
+    command_print_report(&report, err);
+    if (!graph)
+        return false;
+    size_t components = graph->components.count;
+    graph_free(graph);
+    if (validate->deny_warnings && report.warnings > 0)
+        return fail(err, ERR_CONFIG, "the config has warnings, and --deny-warnings was given");
+    printf("The config is valid: %zu components, %zu warning%s.\n", components, report.warnings,
+           report.warnings == 1 ? "" : "s");
+    return true;
+}
+
+static const Option options[] = {
+    OPTION(Validate, deny_warnings, OPT_BOOL, NULL, "Fail on warnings too.", .letter = 'd'),
+    OPTION(Validate, no_environment, OPT_BOOL, NULL, "Check the config alone, and contact no server."),
+    OPTION(Validate, skip_healthchecks, OPT_BOOL, NULL, "The same."),
+    {0},
+};
+
+const Command validate_command = {
+    .name = "validate",
+    .help = "Check a config without running it.",
+    .arguments = "[FILE]...",
+    .max_arguments = SIZE_MAX,
+    .takes_config = true,
+    .arguments_are_configs = true,
+    .size = sizeof(Validate),
+    .options = options,
+    .run = validate_run,
+};

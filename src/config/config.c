@@ -1,0 +1,303 @@
+// Finds a config's files, and merges their trees.
+#include "config/config.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "config/document.h"
+#include "config/globals.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_FILE_BYTES (16 * MIB)
+
+typedef ConfigNode *ReadFormat(Document *doc);
+
+typedef struct {
+    const ConfigInput *input;
+    Config *config;
+    Arena *arena;
+    Report *report;
+    ConfigNode *root;
+    Map seen; // files, by device and inode
+    Expansions expansions;
+    VEC(const char *) paths;
+} Loader;
+
+static const char *const sections[] = {"sources", "transforms", "sinks", "enrichment_tables"};
+
+// NULL if the extension is not a config's.
+static ReadFormat *format_of(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    Str extension = str_of(dot ? dot + 1 : "");
+    if (str_eq_nocase(extension, STR("yaml")) || str_eq_nocase(extension, STR("yml")))
+        return yaml_read;
+    return str_eq_nocase(extension, STR("json")) ? json_read : str_eq_nocase(extension, STR("toml")) ? toml_read : NULL;
+}
+
+// Gives a map, or NULL if the text is empty or bad.
+static ConfigNode *parse(Loader *loader, const char *file, Str text, ReadFormat *read)
+{
+    Document doc = {loader->arena, loader->report, file, &loader->expansions};
+    ConfigNode *tree = document_open(&doc, text, !loader->input->no_expansion, read == toml_read) ? read(&doc) : NULL;
+    arena_free(&doc.scratch);
+    loader->config->variables = (TextMap){loader->expansions.items, loader->expansions.count};
+    if (tree && tree->kind != NODE_MAP && tree->kind != NODE_NULL)
+        report_error(loader->report, tree->place, "expected a map of options, such as `sources:`, at the top level");
+    return tree && tree->kind == NODE_MAP ? tree : NULL;
+}
+
+static ConfigNode *read_file(Loader *loader, const char *path, ReadFormat *read)
+{
+    AUTO(buf_free) Buf text = {0};
+    Error err;
+    VEC_PUSH_IN(loader->arena, &loader->paths, path);
+    if (file_read(path, MAX_FILE_BYTES, &text, &err))
+        return parse(loader, path, buf_str(&text), read);
+    report_error(loader->report, (Place){0}, "%s", err.text);
+    return NULL;
+}
+
+static bool is_section(const char *name)
+{
+    for (size_t i = 0; i < COUNT(sections); i++)
+        if (strcmp(name, sections[i]) == 0)
+            return true;
+    return false;
+}
+
+static void merge(Loader *loader, ConfigNode *into, const ConfigNode *from);
+
+// Gives what stands for both. Maps may be shared by YAML's aliases, so they are copied and not changed.
+static ConfigNode *merge_member(Loader *loader, const ConfigNode *into, ConfigNode *first, ConfigNode *second)
+{
+    bool at_top = into == loader->root;
+    if (first->kind == NODE_NULL || second->kind == NODE_NULL)
+        return first->kind == NODE_NULL ? second : first;
+    if (first->kind != NODE_MAP || second->kind != NODE_MAP) {
+        bool same = first->kind == NODE_SCALAR && second->kind == NODE_SCALAR
+                        ? str_eq(node_str(first), node_str(second))
+                        : node_equal(first, second);
+        if (!same && !(at_top && strcmp(first->key, "tests") == 0))
+            report_error(loader->report, second->key_place, "%s has a different value at %s:%u", second->key,
+                         first->key_place.file, first->key_place.line);
+        return first;
+    }
+    ConfigNode *both = node_new(loader->arena, NODE_MAP, first->place);
+    both->key = first->key;
+    both->key_place = first->key_place;
+    VEC_EACH (member, first)
+        node_add(loader->arena, both, *member);
+    if (at_top && is_section(first->key))
+        VEC_EACH (member, second) // check_ids() finds the repeated ones
+            node_add(loader->arena, both, *member);
+    else
+        merge(loader, both, second);
+    return both;
+}
+
+static void merge(Loader *loader, ConfigNode *into, const ConfigNode *from)
+{
+    AUTO(map_free) Map added = {0};
+    VEC_EACH (member, from)
+        map_set(&added, str_of((*member)->key), *member);
+    VEC_EACH (member, into) {
+        ConfigNode *other = map_remove(&added, str_of((*member)->key));
+        if (other)
+            *member = merge_member(loader, into, *member, other);
+    }
+    VEC_EACH (member, from)
+        if (map_get(&added, str_of((*member)->key)))
+            node_add(loader->arena, into, *member);
+}
+
+static void add_tree(Loader *loader, const ConfigNode *tree)
+{
+    if (!tree)
+        return;
+    if (!loader->root->place.file)
+        loader->root->place = tree->place;
+    merge(loader, loader->root, tree);
+}
+
+static void add_file(Loader *loader, const char *path, ReadFormat *read)
+{
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        uint64_t identity[] = {status.st_dev, status.st_ino};
+        MapEntry *seen = map_claim(&loader->seen, (Str){(const char *)identity, sizeof identity});
+        if (seen->value)
+            return;
+        seen->value = loader;
+        if (S_ISDIR(status.st_mode)) {
+            report_error(loader->report, (Place){path}, "this is a folder; give it with --config-dir");
+            return;
+        }
+    }
+    read = read ? read : format_of(path);
+    size_t errors = loader->report->errors;
+    add_tree(loader, read_file(loader, path, read ? read : toml_read));
+    if (!read && loader->report->errors > errors && access(path, R_OK) == 0)
+        report_warning(loader->report, (Place){path},
+                       "this was read as TOML, as its name does not end in .yaml or .json; see --config-yaml");
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b) { return strcmp((*a)->d_name, (*b)->d_name); }
+
+// The paths of a folder's config files, in order. Hidden ones are editors' and Kubernetes' own.
+static TextList list_folder(Loader *loader, const char *folder, bool may_be_absent)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, by_name);
+    if (count < 0) {
+        if (!may_be_absent || (errno != ENOENT && errno != ENOTDIR))
+            report_error(loader->report, (Place){0}, "opening the folder %s: %m", folder);
+        return (TextList){0};
+    }
+    VEC_PUSH_IN(loader->arena, &loader->paths, folder);
+    TextList files = {ARENA_ARRAY(loader->arena, const char *, (size_t)count)};
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        const char *path =
+            arena_format(loader->arena, "%s%s%s", folder, str_ends_with(str_of(folder), STR("/")) ? "" : "/", name);
+        if (name[0] != '.' && format_of(name))
+            files.items[files.count++] = path;
+        free(entries[i]);
+    }
+    free(entries);
+    return files;
+}
+
+// In `sinks/out.yaml` stand the options of the sink `out`.
+static void add_section_folder(Loader *loader, const char *folder, const char *name)
+{
+    Arena *arena = loader->arena;
+    TextList files = list_folder(loader, arena_format(arena, "%s/%s", folder, name), true);
+    if (files.count == 0)
+        return;
+    Place start = {files.items[0], 1, 1};
+    ConfigNode *tree = node_new(arena, NODE_MAP, start), *section = node_new(arena, NODE_MAP, start);
+    VEC_EACH (path, &files) {
+        ConfigNode *component = read_file(loader, *path, format_of(*path));
+        if (!component)
+            continue;
+        component->key = arena_text(arena, str_span(strrchr(*path, '/') + 1, strrchr(*path, '.')));
+        node_add(arena, section, component);
+    }
+    section->key = name;
+    node_add(arena, tree, section);
+    add_tree(loader, tree);
+}
+
+static void add_folder(Loader *loader, const char *folder, __attribute__((unused)) ReadFormat *read)
+{
+    TextList files = list_folder(loader, folder, false);
+    VEC_EACH (path, &files)
+        add_file(loader, *path, NULL);
+    for (size_t i = 0; i < COUNT(sections); i++)
+        add_section_folder(loader, folder, sections[i]);
+}
+
+typedef void AddPath(Loader *loader, const char *path, ReadFormat *read);
+
+static void add_matches(Loader *loader, const char *pattern, ReadFormat *read, AddPath *add)
+{
+    glob_t found;
+    if (!strpbrk(pattern, "*?[") || access(pattern, F_OK) == 0) {
+        add(loader, pattern, read);
+    } else if (glob(pattern, 0, NULL, &found) == 0) {
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            add(loader, arena_text(loader->arena, str_of(found.gl_pathv[i])), read);
+        globfree(&found);
+    } else {
+        report_error(loader->report, (Place){0}, "nothing matches %s", pattern);
+    }
+}
+
+static void add_patterns(Loader *loader, TextList lists, ReadFormat *read, AddPath *add)
+{
+    VEC_EACH (list, &lists) {
+        Str rest = str_of(*list);
+        char separator = access(*list, F_OK) == 0 ? '\0' : ','; // a real name is taken as it is
+        for (Str pattern; str_next(&rest, separator, &pattern);)
+            add_matches(loader, arena_text(loader->arena, pattern), read, add);
+    }
+}
+
+static void check_ids(const Loader *loader)
+{
+    AUTO(map_free) Map ids = {0};
+    for (size_t i = 0; i < COUNT(sections); i++) {
+        const ConfigNode *section = node_get(loader->root, sections[i]);
+        for (size_t j = 0; section && section->kind == NODE_MAP && j < section->count; j++) {
+            ConfigNode *node = section->items[j];
+            MapEntry *id = map_claim(&ids, str_of(node->key));
+            const ConfigNode *first = id->value;
+            if (first)
+                report_error(loader->report, node->key_place, "the id %s is already used at %s:%u",
+                             quoted(id->key).text, first->key_place.file, first->key_place.line);
+            else if (!*node->key || strchr(node->key, '.'))
+                report_error(loader->report, node->key_place, "the id %s must not be empty or hold a \".\"",
+                             quoted(id->key).text);
+            id->value = node;
+        }
+    }
+}
+
+bool config_is_given(const ConfigInput *input)
+{
+    return input->files.count || input->yaml_files.count || input->toml_files.count || input->json_files.count ||
+           input->folders.count;
+}
+
+static void add_all(Loader *loader)
+{
+    const ConfigInput *input = loader->input;
+    add_patterns(loader, input->files, NULL, add_file);
+    add_patterns(loader, input->yaml_files, yaml_read, add_file);
+    add_patterns(loader, input->toml_files, toml_read, add_file);
+    add_patterns(loader, input->json_files, json_read, add_file);
+    add_patterns(loader, input->folders, NULL, add_folder);
+    if (config_is_given(input))
+        return;
+    if (input->text)
+        add_tree(loader, parse(loader, "<config>", str_of(input->text), yaml_read));
+    else
+        report_error(loader->report, (Place){0}, "no config was given; name one with --config FILE");
+}
+
+Config *config_load(const ConfigInput *input, Report *report)
+{
+    size_t errors = report->errors;
+    Config *config = NEW(Config);
+    config->allow_empty = input->allow_empty;
+    report->hidden = &config->variables;
+
+    Loader loader = {input, config, &config->arena, report, node_new(&config->arena, NODE_MAP, (Place){0})};
+    add_all(&loader);
+    map_free(&loader.seen);
+    config->paths = (TextList){loader.paths.items, loader.paths.count};
+    if (!loader.root->place.file && config->paths.count > 0)
+        loader.root->place.file = config->paths.items[0];
+    if (report->errors == errors) {
+        check_ids(&loader);
+        config_read_root(config, loader.root, input->data_dir, report);
+    }
+
+    report->hidden = NULL;
+    if (report->errors == errors)
+        return config;
+    config_free(config);
+    return NULL;
+}
+
+void config_free(Config *config)
+{
+    if (config)
+        arena_free(&config->arena);
+    free(config);
+}

@@ -1,0 +1,165 @@
+#include "config/globals.h"
+
+#include "config/document.h"
+#include "config/options.h"
+#include "event/path.h"
+
+#define MEMBER(member) __typeof__(((Globals *)0)->member)
+
+static const Option log_schema_options[] = {
+    OPTION(LogSchema, message_key, OPT_TEXT, "message", "The field for a log's text."),
+    OPTION(LogSchema, timestamp_key, OPT_TEXT, "timestamp", "The field for a log's time."),
+    OPTION(LogSchema, host_key, OPT_TEXT, "host", "The field for the host that a log came from."),
+    OPTION(LogSchema, source_type_key, OPT_TEXT, "source_type", "The field for the type of a log's source."),
+    OPTION(LogSchema, metadata_key, OPT_TEXT, "metadata", "The field in which `remap` says why it dropped a log."),
+    {0},
+};
+
+static const Option spool_options[] = {
+    OPTION(MEMBER(spool), max_bytes, OPT_BYTES, "10GiB", "When this much waits for delivery, sources are slowed.",
+           .positive = true),
+    OPTION(MEMBER(spool), rejects_max_bytes, OPT_BYTES, "1GiB", "When rejects take this much, sources are slowed.",
+           .positive = true),
+    OPTION(MEMBER(spool), min_free_bytes, OPT_BYTES, "1GiB", "How much of the disk is always left free."),
+    {0},
+};
+
+static const Option embedded_options[] = {
+    OPTION(MEMBER(embedded), memory_bytes, OPT_BYTES, "2GiB", "Its memory limit.", .positive = true),
+    {0},
+};
+
+static const Option healthchecks_options[] = {
+    OPTION(MEMBER(healthchecks), enabled, OPT_BOOL, "true", "Whether sinks check their servers at start."),
+    OPTION(MEMBER(healthchecks), require_healthy, OPT_BOOL, "false", "Whether a failed check stops millrace."),
+    {0},
+};
+
+static const Option schema_options[] = {
+    OPTION(Globals, log_namespace, OPT_NODE, NULL, "Only `false` is supported."),
+    OPTION_IGNORED("enabled", "millrace does not track the schemas of events between components."),
+    OPTION_IGNORED("validation", "millrace does not track the schemas of events between components."),
+    {0},
+};
+
+#define NO_PROXY_OPTIONS "millrace connects to servers directly."
+const Option proxy_options[] = {
+    OPTION_IGNORED("enabled", NO_PROXY_OPTIONS),
+    OPTION_REFUSED("http", NO_PROXY_OPTIONS),
+    OPTION_REFUSED("https", NO_PROXY_OPTIONS),
+    OPTION_IGNORED("no_proxy", NO_PROXY_OPTIONS),
+    {0},
+};
+
+#define NO_INTERNAL_METRICS "It tunes Vector's internal metrics."
+const Option global_options[] = {
+    OPTION(Globals, data_dir, OPT_TEXT, NULL,
+           "Where the spool, the rejects and the embedded ClickHouse are kept. `--data-dir` overrides it. The default "
+           "is `$XDG_DATA_HOME/millrace`, or else `~/.local/share/millrace`."),
+    OPTION(Globals, timezone, OPT_TEXT, "local", "The zone of times that name none, such as `Europe/Oslo` or `UTC`."),
+    OPTION(Globals, memory_bytes, OPT_BYTES, "256MiB", "When events take this much memory, sources stop reading.",
+           .positive = true),
+    OPTION(Globals, spool, OPT_GROUP, NULL, "The queue on disk that every event passes.", .group = spool_options),
+    OPTION(Globals, embedded, OPT_GROUP, NULL, "The embedded ClickHouse.", .group = embedded_options),
+    OPTION(Globals, log_schema, OPT_GROUP, NULL, "The names of the standard fields.", .group = log_schema_options),
+    OPTION(Globals, healthchecks, OPT_GROUP, NULL, "Checks of the sinks at start.", .group = healthchecks_options),
+    OPTION(Globals, wildcard_matching, OPT_CHOICE, "strict",
+           "With `relaxed`, a wildcard in `inputs` may match nothing.", CHOICES("strict", "relaxed")),
+    OPTION(Globals, acknowledgements, OPT_NODE, NULL, "Always on; `false` gets a warning."),
+    {.name = "schema", .type = OPT_GROUP, .help = "The layout of logs.", .group = schema_options},
+    {.name = "proxy", .type = OPT_GROUP, .help = "", .group = proxy_options},
+    OPTION_IGNORED("api", "millrace serves no API."),
+    OPTION_IGNORED("tests", "millrace does not run a config's unit tests."),
+    OPTION_IGNORED("telemetry", NO_INTERNAL_METRICS),
+    OPTION_IGNORED("expire_metrics", NO_INTERNAL_METRICS),
+    OPTION_IGNORED("expire_metrics_secs", NO_INTERNAL_METRICS),
+    OPTION_IGNORED("expire_metrics_per_metric_set", NO_INTERNAL_METRICS),
+    OPTION_IGNORED("metrics_storage_refresh_period", NO_INTERNAL_METRICS),
+    OPTION_IGNORED("buffer_utilization_ewma_half_life_seconds", NO_INTERNAL_METRICS),
+    OPTION_IGNORED("latency_ewma_alpha", NO_INTERNAL_METRICS),
+    OPTION_REFUSED("secret", "Pass secrets in environment variables, as `${NAME}`."),
+    OPTION_REFUSED("provider", "Keep the config in files."),
+    {0},
+};
+
+static const Option section_options[] = {
+    OPTION(Config, sources, OPT_NODE, NULL, ""),
+    OPTION(Config, transforms, OPT_NODE, NULL, ""),
+    OPTION(Config, sinks, OPT_NODE, NULL, ""),
+    OPTION(Config, enrichment_tables, OPT_NODE, NULL, ""),
+    {0},
+};
+
+const char *config_default_data_dir(Arena *arena)
+{
+    const char *data = getenv("XDG_DATA_HOME"), *home = getenv("HOME");
+    if (data && data[0] == '/')
+        return arena_format(arena, "%s/millrace", data);
+    return home && *home ? arena_format(arena, "%s/.local/share/millrace", home) : "/var/lib/millrace";
+}
+
+void config_check_acknowledgements(Arena *arena, const ConfigNode *node, const char *name, Report *report)
+{
+    static const Option options[] = {{.name = "enabled", .type = OPT_SWITCH, .size = sizeof(Switch)}, {0}};
+    Switch enabled = SWITCH_UNSET;
+    options_parse(arena, node, name, &(OptionTarget){options, &enabled}, 1, report);
+    if (enabled == SWITCH_OFF)
+        report_warning(report, node->key_place, "%s has no effect: Delivery is always acknowledged.", name);
+}
+
+void config_check_log_namespace(const ConfigNode *node, const char *name, Report *report)
+{
+    if (node && !(node->kind == NODE_SCALAR && str_eq_nocase(node_str(node), STR("false"))))
+        report_error(report, node->key_place, "%s is not supported: Sources put their fields in the event itself.",
+                     name);
+}
+
+static void check_log_schema(Arena *arena, const ConfigNode *schema, Report *report)
+{
+    for (size_t i = 0; schema && schema->kind == NODE_MAP && i < schema->count; i++) {
+        const ConfigNode *name = schema->items[i];
+        EventPath path;
+        Error err;
+        if (name->kind == NODE_SCALAR && name->text_len > 0 && !path_parse(arena, node_str(name), &path, &err))
+            report_error(report, name->place, "log_schema.%s: %s", name->key, err.text);
+    }
+}
+
+static void complete_globals(Config *config, const ConfigNode *root, const char *data_dir, Report *report)
+{
+    Arena *arena = &config->arena;
+    Globals *globals = &config->globals;
+    if (globals->data_dir && !*globals->data_dir)
+        report_error(report, node_get(root, "data_dir")->place, "data_dir is empty");
+    if (data_dir || !globals->data_dir)
+        globals->data_dir = data_dir ? arena_text(arena, str_of(data_dir)) : config_default_data_dir(arena);
+
+    const char *hostname = getenv("VECTOR_HOSTNAME");
+    globals->hostname = hostname && *hostname ? hostname : host_name(arena);
+
+    const ConfigNode *timezone = node_get(root, "timezone");
+    if (globals->timezone && !(globals->zone = zone_find(str_of(globals->timezone))) && timezone)
+        report_error(report, timezone->place, "timezone: %s is not a time zone, such as Europe/Oslo, UTC or local",
+                     node_describe(timezone).text);
+
+    check_log_schema(arena, node_get(root, "log_schema"), report);
+    config_check_acknowledgements(arena, globals->acknowledgements, "acknowledgements", report);
+    config_check_log_namespace(globals->log_namespace, "schema.log_namespace", report);
+}
+
+void config_read_root(Config *config, const ConfigNode *root, const char *data_dir, Report *report)
+{
+    OptionTarget targets[] = {{section_options, config}, {global_options, &config->globals}};
+    options_parse(&config->arena, root, "", targets, COUNT(targets), report);
+    complete_globals(config, root, data_dir, report);
+
+    OptionSlots sections = options_list(&config->arena, targets, 1);
+    VEC_EACH (slot, &sections) {
+        const ConfigNode **section = slot->field;
+        if (!*section)
+            *section = node_new(&config->arena, NODE_MAP, root->place);
+        else if ((*section)->kind != NODE_MAP)
+            report_error(report, (*section)->place, "%s: expected a map from ids to components, not %s",
+                         slot->option->name, node_describe(*section).text);
+    }
+}

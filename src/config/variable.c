@@ -1,0 +1,81 @@
+// $NAME, ${NAME}, ${NAME:-default}, ${NAME-default}, ${NAME:?message}, ${NAME?message} and $$.
+#include "base/number.h"
+#include "config/document.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <unistd.h>
+
+const char *host_name(Arena *arena)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+    gethostname(name, sizeof name - 1);
+    return arena_text(arena, str_of(name));
+}
+
+static Str take_name(Str *rest)
+{
+    size_t len = 0;
+    while (len < rest->len &&
+           (isalnum((unsigned char)rest->ptr[len]) || rest->ptr[len] == '_' || rest->ptr[len] == '.'))
+        len++;
+    Str name = str_take(*rest, len);
+    *rest = str_skip(*rest, len);
+    return name;
+}
+
+static const char *look_up(Arena *arena, const char *name)
+{
+    const char *value = getenv(name);
+    // Shells have HOSTNAME, but do not export it.
+    return !value && strcmp(name, "HOSTNAME") == 0 ? host_name(arena) : value;
+}
+
+// Reads what follows the name in braces.
+static bool read_modifier(Arena *arena, Str *rest, Variable *variable, Str *pasted)
+{
+    if (str_consume(rest, STR("}")))
+        return true;
+    bool empty_is_unset = str_consume(rest, STR(":")), has_default = str_consume(rest, STR("-"));
+    if (!has_default && !str_consume(rest, STR("?")))
+        return false;
+    size_t len = 0;
+    while (len < rest->len && rest->ptr[len] != '}' && rest->ptr[len] != '\n')
+        len++;
+    Str argument = str_take(*rest, len);
+    *rest = str_skip(*rest, len);
+    if (!str_consume(rest, STR("}"))) {
+        variable->value = NULL;
+        variable->problem = "has no closing brace on its line";
+    } else if (!variable->value || (empty_is_unset && !*variable->value)) {
+        if (has_default)
+            *pasted = argument;
+        else
+            variable->problem = arena_format(arena, "is %s%s%.*s", variable->value ? "empty" : "not set",
+                                             argument.len ? ": " : "", STR_ARG(argument));
+        variable->value = NULL;
+    }
+    return true;
+}
+
+bool variable_read(Arena *arena, Str text, Variable *variable, Str *pasted)
+{
+    *variable = (Variable){.problem = "is not set; for a plain \"$\", write \"$$\""};
+    *pasted = (Str){0};
+    Str rest = str_skip(text, 1);
+    if (str_consume(&rest, STR("$"))) {
+        *pasted = STR("$");
+    } else {
+        bool braced = str_consume(&rest, STR("{"));
+        Str name = take_name(&rest);
+        // No shell can set "$1", so that is a regex's group or awk's field; and "$." is a JSON path.
+        if (name.len == 0 || is_digit(name.ptr[0]) || name.ptr[0] == '.')
+            return false;
+        variable->name = arena_text(arena, name);
+        variable->value = look_up(arena, variable->name);
+        if (braced && !read_modifier(arena, &rest, variable, pasted))
+            return false;
+    }
+    variable->written = str_span(text.ptr, rest.ptr);
+    return true;
+}
