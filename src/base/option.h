@@ -55,6 +55,7 @@ typedef struct Option {
     bool positive;              // zero is refused
     const char *alias;          // an older name that works too
     const char *const *choices; // ends with NULL
+    const char *lacking;        // choices that Vector has and millrace does not, with blanks between them
     const struct Option *group;
     size_t group_size; // for OPT_SECTION
 
@@ -73,6 +74,11 @@ typedef struct Option {
         .size = sizeof(__typeof__(((Struct *)0)->field)), .fallback = (fallback_), .help = __VA_ARGS__ \
     }
 #define OPTION_INLINE(Struct, field, table) OPTION(Struct, field, OPT_INLINE, NULL, "", .group = (table))
+// A group whose table describes fields of the same struct.
+#define OPTION_SUBTABLE(name_, help_, table)                                  \
+    {                                                                         \
+        .name = (name_), .type = OPT_GROUP, .help = (help_), .group = (table) \
+    }
 #define OPTION_IGNORED(name_, why)                          \
     {                                                       \
         .name = (name_), .type = OPT_IGNORED, .help = (why) \

@@ -62,3 +62,11 @@ bool str_next_word(Str *rest, Str *word)
 }
 
 uint64_t str_hash(Str s) { return XXH3_64bits(s.ptr, s.len); }
+
+bool str_has_word(Str words, Str word)
+{
+    for (Str each; str_next_word(&words, &each);)
+        if (str_eq(each, word))
+            return true;
+    return false;
+}

@@ -70,6 +70,8 @@ bool str_next(Str *rest, char separator, Str *piece);
 // The same for words between runs of ASCII white space.
 bool str_next_word(Str *rest, Str *word);
 
+bool str_has_word(Str words, Str word);
+
 uint64_t str_hash(Str s);
 
 // A hash of the length and the two ends alone, for caches that check their hits and can afford a collision.

@@ -5,6 +5,7 @@
 #include "base/timestamp.h"
 #include "config/report.h"
 #include "event/event.h"
+#include "net/options.h"
 
 // The names of the fields that sources add to a log.
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
     struct {
         bool enabled, require_healthy;
     } healthchecks;
+    ProxyOptions proxy;
     enum { WILDCARDS_STRICT, WILDCARDS_RELAXED } wildcard_matching;
     const ConfigNode *acknowledgements, *log_namespace; // only checked
 } Globals;
@@ -67,4 +69,3 @@ extern const Option global_options[]; // of Globals
 // Checks of options that stand both at the top level and in components. The node may be NULL.
 void config_check_acknowledgements(Arena *arena, const ConfigNode *node, const char *name, Report *report);
 void config_check_log_namespace(const ConfigNode *node, const char *name, Report *report);
-extern const Option proxy_options[]; // has no fields

@@ -42,12 +42,11 @@ static const Option schema_options[] = {
     {0},
 };
 
-#define NO_PROXY_OPTIONS "millrace connects to servers directly."
-const Option proxy_options[] = {
-    OPTION_IGNORED("enabled", NO_PROXY_OPTIONS),
-    OPTION_REFUSED("http", NO_PROXY_OPTIONS),
-    OPTION_REFUSED("https", NO_PROXY_OPTIONS),
-    OPTION_IGNORED("no_proxy", NO_PROXY_OPTIONS),
+static const Option global_proxy_options[] = {
+    OPTION(ProxyOptions, enabled, OPT_SWITCH, NULL, "With `false`, no proxy is used."),
+    OPTION(ProxyOptions, http, OPT_SECRET, NULL, "The proxy for HTTP."),
+    OPTION(ProxyOptions, https, OPT_SECRET, NULL, "The proxy for HTTPS."),
+    OPTION(ProxyOptions, no_proxy, OPT_TEXTS, NULL, "Hosts to reach directly."),
     {0},
 };
 
@@ -66,8 +65,8 @@ const Option global_options[] = {
     OPTION(Globals, wildcard_matching, OPT_CHOICE, "strict",
            "With `relaxed`, a wildcard in `inputs` may match nothing.", CHOICES("strict", "relaxed")),
     OPTION(Globals, acknowledgements, OPT_NODE, NULL, "Always on; `false` gets a warning."),
-    {.name = "schema", .type = OPT_GROUP, .help = "The layout of logs.", .group = schema_options},
-    {.name = "proxy", .type = OPT_GROUP, .help = "", .group = proxy_options},
+    OPTION_SUBTABLE("schema", "The layout of logs.", schema_options),
+    OPTION(Globals, proxy, OPT_GROUP, NULL, "The proxy for sinks that name none.", .group = global_proxy_options),
     OPTION_IGNORED("api", "millrace serves no API."),
     OPTION_IGNORED("tests", "millrace does not run a config's unit tests."),
     OPTION_IGNORED("telemetry", NO_INTERNAL_METRICS),

@@ -7,13 +7,21 @@ typedef struct {
 
 static void parse_map(const Parser *parser, const ConfigNode *map, Place place, const char *owner, OptionSlots slots);
 
+static bool is_listed(const OptionSlots *slots, const char *name)
+{
+    VEC_EACH (slot, slots)
+        if (strcmp(slot->option->name, name) == 0)
+            return true;
+    return false;
+}
+
 static void list_table(Arena *arena, OptionSlots *slots, const Option *table, char *settings)
 {
     for (const Option *option = table; option && option->name; option++) {
         char *field = settings ? settings + option->offset : NULL;
         if (option->type == OPT_INLINE)
             list_table(arena, slots, option->group, field);
-        else
+        else if (!is_listed(slots, option->name))
             VEC_PUSH_IN(arena, slots, (OptionSlot){option, field});
     }
 }
@@ -52,6 +60,11 @@ static void parse_scalar(const Parser *parser, const ConfigNode *node, const cha
     if (!expect_text(parser, node, name) || option_set(slot.option, node->text, slot.field, &err))
         return;
     Suggestion suggestion = {.typed = str_of(node->text)};
+    if (slot.option->lacking && str_has_word(str_of(slot.option->lacking), suggestion.typed)) {
+        report_error(parser->report, node->place, "%s: Vector's %s is not supported; %s", name,
+                     quoted(suggestion.typed).text, err.text);
+        return;
+    }
     for (const char *const *choice = slot.option->choices; choice && *choice; choice++)
         suggestion_offer(&suggestion, str_of(*choice));
     report_error(parser->report, node->place, "%s: %s, not %s%s", name, err.text, node_describe(node).text,

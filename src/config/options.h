@@ -18,7 +18,7 @@ bool options_parse(Arena *arena, const ConfigNode *map, const char *owner, const
 // Sets a field that holds one value, such as a flag's. The error says what was expected, and does not quote the text.
 bool option_set(const Option *option, const char *text, void *field, Error *err);
 
-// Lists the targets' options, with each OPT_INLINE replaced by its members.
+// Lists the targets' options, with each OPT_INLINE replaced by its members. The first of a name hides the others.
 typedef struct {
     const Option *option;
     void *field;

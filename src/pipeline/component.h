@@ -38,6 +38,8 @@ typedef struct {
 Port setup_add_output(Setup *setup, const char *name);
 void setup_remove_main_output(Setup *setup);
 
+void setup_restrict_input(Setup *setup, EventType types); // for options that rule some of `takes` out
+
 // Where the option was written, or else the component. The name may be dotted: "multiline.mode".
 Place setup_place(const Setup *setup, const char *option);
 

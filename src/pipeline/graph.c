@@ -38,7 +38,7 @@ typedef struct {
 static const Option every_kind_options[] = {
     OPTION(Common, type, OPT_TEXT, NULL, "One of the types below.", .required = true),
     OPTION_IGNORED("graph", "`millrace graph` draws every component of a kind alike."),
-    {.name = "proxy", .type = OPT_GROUP, .help = "", .group = proxy_options},
+    OPTION_IGNORED("proxy", "This component makes no HTTP requests."),
     {0},
 };
 
@@ -70,15 +70,6 @@ typedef struct {
     Report *report;
 } Builder;
 
-static bool is_vector_type(ComponentKind kind, Str name)
-{
-    Str rest = str_of(vector_types[kind]);
-    for (Str known; str_next_word(&rest, &known);)
-        if (str_eq(known, name))
-            return true;
-    return false;
-}
-
 static void refuse_type(const Builder *builder, ComponentKind kind, const ConfigNode *name, const char *owner)
 {
     const char *kind_name = component_kind_name(kind);
@@ -90,7 +81,7 @@ static void refuse_type(const Builder *builder, ComponentKind kind, const Config
         else if (str_is(suggestion.typed, (*type)->name))
             namesake = *type;
     }
-    if (is_vector_type(kind, suggestion.typed))
+    if (str_has_word(str_of(vector_types[kind]), suggestion.typed))
         report_error(builder->report, name->place,
                      "%s: Vector's %s %s is not supported; `millrace list` shows the types that are", owner,
                      quoted(suggestion.typed).text, kind_name);
@@ -128,6 +119,7 @@ static bool prepare(const Builder *builder, Component *component, const char *ow
     bool is_sink = type->kind == COMPONENT_SINK;
     // On the heap, as a component may hold atomics and locks that need more alignment than an arena gives.
     component->self = mem_alloc(MAX(type->size, 1));
+    component->takes = type->takes ? type->takes : EVENT_ANY;
     component->shared = is_sink ? ARENA_NEW(arena, SinkOptions) : NULL;
     if (!is_sink)
         VEC_PUSH_IN(arena, &component->outputs, (Output){0});

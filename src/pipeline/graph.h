@@ -27,6 +27,7 @@ struct Component {
     size_t index;        // in the graph
     VEC(Output) outputs; // by Port
     VEC(Input) inputs;
+    EventType takes; // as its type does, unless its options narrow that
 };
 
 typedef struct Graph {

@@ -159,12 +159,12 @@ static void check_types(const Linker *linker)
         const Component *reader = *each;
         if (!reader->self)
             continue;
-        EventType takes = reader->type->takes ? reader->type->takes : EVENT_ANY, gets = 0;
+        EventType takes = reader->takes, gets = 0;
         VEC_EACH (input, &reader->inputs) {
             EventType given = gives[input->from->index];
             gets |= given & takes;
             if (!(given & takes))
-                report_error(linker->report, input->place, "%s.inputs: %s gives %s, but a %s %s takes only %s",
+                report_error(linker->report, input->place, "%s.inputs: %s gives %s, but this %s %s takes only %s",
                              owner_of(linker, reader), quoted(str_of(input->from->id)).text, event_types_name(given),
                              reader->type->name, component_kind_name(reader->type->kind), event_types_name(takes));
         }

@@ -9,6 +9,8 @@ Port setup_add_output(Setup *setup, const char *name)
 
 void setup_remove_main_output(Setup *setup) { setup->component->outputs.items[PORT_MAIN].removed = true; }
 
+void setup_restrict_input(Setup *setup, EventType types) { setup->component->takes &= types; }
+
 Place setup_place(const Setup *setup, const char *option)
 {
     const ConfigNode *node = setup->node;

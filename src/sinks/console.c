@@ -1,0 +1,82 @@
+#include "base/file.h"
+#include "base/thread.h"
+#include "pipeline/encoding.h"
+#include "pipeline/sink.h"
+
+#include <unistd.h>
+
+#define KEPT_BYTES (2 * MIB)
+
+typedef struct {
+    enum { TARGET_STDOUT, TARGET_STDERR } target;
+    Encoding encoding;
+} Console;
+
+typedef struct {
+    Buf bytes;
+    size_t rows;
+} Encoder;
+
+static bool console_prepare(void *self, Setup *setup) { return encoding_prepare(&((Console *)self)->encoding, setup); }
+
+static void console_encode(void *self, void *state, Work *work, const Event *events, size_t count)
+{
+    const Console *console = self;
+    Encoder *encoder = state;
+    for (size_t i = 0; i < count; i++) {
+        Error err;
+        if (encoding_write(&console->encoding, work_arena(work), &events[i], &encoder->bytes, &err))
+            encoder->rows++;
+        else
+            work_reject(work, &events[i], (Fault){.reason = err.text});
+    }
+}
+
+static void console_finish(__attribute__((unused)) void *self, void *state, Work *work)
+{
+    Encoder *encoder = state;
+    if (encoder->rows > 0)
+        work_block(work, STR("output"), encoder->rows, buf_str(&encoder->bytes));
+    encoder->rows = 0;
+    buf_clear(&encoder->bytes, KEPT_BYTES);
+}
+
+static void console_encoder_release(void *state) { buf_free(&((Encoder *)state)->bytes); }
+
+static bool console_deliver(void *self, Parcel *parcel, Error *err)
+{
+    // A long write to a pipe is not atomic, and several sinks may share one.
+    static pthread_mutex_t writing[] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    const Console *console = self;
+    bool to_stdout = console->target == TARGET_STDOUT;
+    LOCK(&writing[console->target]);
+    // A failure is fatal: a closed pipe does not reopen, and what was not written stays in the spool.
+    for (size_t i = 0; i < parcel->count; i++)
+        if (!fd_write(to_stdout ? STDOUT_FILENO : STDERR_FILENO, parcel->blocks[i].bytes, err))
+            return fail_in(err, to_stdout ? "stdout" : "stderr");
+    return true;
+}
+
+static const Option options[] = {
+    OPTION(Console, target, OPT_CHOICE, "stdout", "Where to write.", CHOICES("stdout", "stderr")),
+    OPTION_INLINE(Console, encoding, encoding_options),
+    {0},
+};
+
+const SinkType console_sink = {
+    .component =
+        {
+            .kind = COMPONENT_SINK,
+            .name = "console",
+            .help = "Write events to stdout or stderr.",
+            .size = sizeof(Console),
+            .options = options,
+            .takes = EVENT_ANY,
+            .prepare = console_prepare,
+        },
+    .encoder_size = sizeof(Encoder),
+    .encode = console_encode,
+    .finish = console_finish,
+    .encoder_release = console_encoder_release,
+    .deliver = console_deliver,
+};
