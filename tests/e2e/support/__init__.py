@@ -1,0 +1,43 @@
+"""What the end-to-end tests share. Fixtures are in conftest.py."""
+
+import contextlib
+import os
+import random
+import socket
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+ROOT = Path(__file__).resolve().parents[3]
+SHARED = ROOT.parent / "shared"  # public test files, where they have been laid beside the clone
+BINARY = Path(os.environ.get("MILLRACE_BINARY", ROOT / "build/millrace")).resolve()
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace"  # filled by scripts/build
+CHDB = Path(os.environ.get("MILLRACE_CHDB") or max(CACHE.glob("chdb-*/libchdb.so"), default="libchdb.so")).resolve()
+
+T = TypeVar("T")
+
+
+def wait_until(check: Callable[[], T | None], what: str = "the condition", timeout: float = 30) -> T:
+    """Calls `check` until it gives something true, and returns that."""
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"waited {timeout} s in vain for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def port_is_free(port: int) -> bool:
+    with socket.socket() as probe, contextlib.suppress(OSError):
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind(("127.0.0.1", port))
+        return True
+    return False
+
+
+# Below the range from which the kernel gives ports to clients, so that a stopped server finds its own free again.
+_ports = iter(random.sample(range(10000, 20000), 10000))
+
+
+def free_port() -> int:
+    return next(port for port in _ports if port_is_free(port))
