@@ -48,7 +48,7 @@ def stock_db(tmp_path: Path) -> Iterator[Database]:
     """The database `default` on port 8123, for configs that must run unchanged. default:default can log in."""
     if not port_is_free(8123):
         pytest.skip("port 8123 is in use")
-    with Server(tmp_path / "server", http_port=8123) as server:
+    with Server(tmp_path / "stock", http_port=8123) as server:
         yield server.database("default")
 
 
