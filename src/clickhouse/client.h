@@ -13,7 +13,7 @@ Client *client_new(const Endpoint *endpoint, int64_t timeout_ms, const Cancel *c
 void client_free(Client *client);
 
 typedef enum {
-    REACH_NONE,    // no rows left this process, so nothing was written: no connection, say, or a refused login
+    REACH_NONE,    // no rows reached the server, so nothing was written
     REACH_REFUSED, // the server answered with an exception and is done; `code` says whether it may have written first
     REACH_UNKNOWN, // no verdict came: the server may have written all, some or none, and may still be at it
 } Reach;

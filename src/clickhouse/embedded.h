@@ -17,6 +17,8 @@ Embedded *embedded_start(const char *data_dir, size_t memory_bytes, Error *err);
 // Prefer TRANSPORT_NATIVE, which needs neither libcurl nor OpenSSL to be set up.
 const Endpoint *embedded_endpoint(const Embedded *embedded, Transport transport);
 
+const char *embedded_folder(const Embedded *embedded); // an absolute path; the password is in its file `password`
+
 // Gives up the lease and, if it was the last, waits for the engine to end.
 void embedded_stop(Embedded *embedded);
 

@@ -5,7 +5,7 @@
 // Without a port, http and https mean 80 and 443, as in any URL; the native protocol means 9000, or 9440 with TLS.
 #pragma once
 
-#include "base/arena.h"
+#include "base/buf.h"
 #include "net/options.h"
 
 typedef enum { TRANSPORT_HTTP, TRANSPORT_NATIVE } Transport;
@@ -25,6 +25,16 @@ typedef struct {
     const char *shown; // for messages: no credentials and no settings
 } Endpoint;
 
+// What a component that talks to ClickHouse takes as OPT_INLINE, and `millrace query` reads from it.
+typedef struct {
+    const char *endpoint;
+    AuthOptions auth;
+    TlsOptions tls;
+    ProxyOptions proxy;
+} ServerOptions;
+
+extern const Option server_options[];
+
 // A path that ends in a slash is all prefix; otherwise its last part is the database.
 // Errors are ERR_CONFIG, and never quote the URL, which may hold a password.
 bool endpoint_parse(Arena *arena, const char *url, Endpoint *endpoint, Error *err);
@@ -33,3 +43,8 @@ bool endpoint_parse(Arena *arena, const char *url, Endpoint *endpoint, Error *er
 // certificates can be read. The message starts with the group at fault.
 bool endpoint_configure(Endpoint *endpoint, const AuthOptions *auth, const TlsOptions *tls, const ProxyOptions *proxy,
                         Error *err);
+
+// Use this in place of assignment, which would race with a change of the port. The copy does not follow such changes.
+Endpoint endpoint_copy(const Endpoint *endpoint);
+
+void endpoint_print_origin(Buf *out, const Endpoint *endpoint); // scheme://host:port

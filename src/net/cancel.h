@@ -29,3 +29,6 @@ int patience_left_ms(Patience patience);                        // for poll()
 
 // Waits for poll() events on a descriptor, or for its hang-up.
 bool patience_wait(Patience patience, int fd, short events, Error *err);
+
+// Sleeps between two tries of something that has no descriptor to wait on.
+bool patience_pause(Patience patience, int pause_ms, Error *err);

@@ -1,0 +1,74 @@
+#include "net/resolve.h"
+
+#include "base/thread.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+// Shared by the thread that asks and the one that waits; whichever leaves last frees it.
+typedef struct {
+    atomic_int holders;
+    atomic_bool done;
+    int done_fd, problem;
+    struct addrinfo *addresses;
+    char service[8], host[];
+} Lookup;
+
+static void lookup_release(Lookup **held)
+{
+    Lookup *lookup = *held;
+    if (--lookup->holders > 0)
+        return;
+    if (lookup->addresses)
+        freeaddrinfo(lookup->addresses);
+    close(lookup->done_fd);
+    free(lookup);
+}
+
+static void lookup_ask(Lookup *lookup, int flags)
+{
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | flags};
+    lookup->problem = getaddrinfo(lookup->host, lookup->service, &hints, &lookup->addresses);
+}
+
+static void *lookup_run(void *argument)
+{
+    Lookup *lookup = argument;
+    lookup_ask(lookup, 0);
+    lookup->done = true;
+    eventfd_write(lookup->done_fd, 1);
+    lookup_release(&lookup);
+    return NULL;
+}
+
+static bool lookup_wait(Lookup *lookup, Patience patience, Error *err)
+{
+    if ((lookup->done_fd = eventfd(0, EFD_CLOEXEC)) < 0)
+        return fail(err, ERR_RETRY, "eventfd: %m");
+    lookup->holders++;
+    pthread_detach(thread_start("resolve", lookup_run, lookup));
+    while (!lookup->done)
+        if (!patience_wait(patience, lookup->done_fd, POLLIN, err))
+            return false;
+    return !lookup->problem || fail(err, ERR_RETRY, "%s", gai_strerror(lookup->problem));
+}
+
+struct addrinfo *resolve(const char *host, uint16_t port, Patience patience, Error *err)
+{
+    AUTO(lookup_release) Lookup *lookup = mem_alloc(sizeof(Lookup) + strlen(host) + 1);
+    lookup->holders = 1;
+    lookup->done_fd = -1;
+    memcpy(lookup->host, host, strlen(host));
+    snprintf(lookup->service, sizeof lookup->service, "%u", port);
+
+    lookup_ask(lookup, AI_NUMERICHOST);
+    if (lookup->problem && !lookup_wait(lookup, patience, err)) {
+        error_wrap(err, "resolving %s", host);
+        return NULL;
+    }
+    struct addrinfo *addresses = lookup->addresses;
+    lookup->addresses = NULL;
+    return addresses;
+}

@@ -1,0 +1,18 @@
+// stream.h: a client's TCP connection, with or without TLS, on which every wait has an end. Errors are ERR_RETRY.
+#pragma once
+
+#include "base/buf.h"
+#include "net/cancel.h"
+#include "net/options.h"
+
+typedef struct Stream Stream;
+
+// Resolves the name, and tries its addresses in turn. `tls` is NULL for plain TCP, which leaves OpenSSL untouched.
+Stream *stream_open(const char *host, uint16_t port, const TlsOptions *tls, Patience patience, Error *err);
+void stream_close(Stream *stream);
+
+// All of the parts, one after another.
+bool stream_write(Stream *stream, const Str *parts, size_t count, Patience patience, Error *err);
+
+// Appends at least one byte. The peer's closing is an error.
+bool stream_read(Stream *stream, Buf *in, Patience patience, Error *err);
