@@ -20,7 +20,7 @@ typedef enum {
     CH_NOTHING, // the type of a bare NULL, in query results
     // A length, then bytes.
     CH_STRING,
-    CH_JSON, // the members are its typed paths
+    CH_JSON, // the members are its typed paths, in bytewise order
     // Made of their members.
     CH_NULLABLE,
     CH_LOW_CARDINALITY,
@@ -46,8 +46,8 @@ struct ChType {
     uint32_t width; // bytes a value; zero unless fixed
     bool is_signed;
     uint8_t precision, scale; // digits in all, and after the point
-    Str zone_name;            // empty: the server's
-    const Zone *zone;         // NULL if this host does not know it
+    Str zone_name;
+    const Zone *zone; // NULL if this host does not know it
 
     size_t count; // of members, or of an Enum's items
     const ChType *members;
@@ -58,7 +58,8 @@ struct ChType {
 enum { CH_TYPE_MAX_DEPTH = 32 };
 
 // Never fails: a name that is unknown, malformed or too deep gives CH_OTHER. The type borrows from the name.
-const ChType *ch_type_parse(Arena *arena, Str name);
+// Dates, and times without a zone of their own, get `server_zone`, which may be empty for a type that is only read.
+const ChType *ch_type_parse(Arena *arena, Str name, Str server_zone);
 
 // What is left without Nullable and LowCardinality.
 static inline const ChType *ch_type_bare(const ChType *type)
@@ -72,6 +73,11 @@ static inline bool ch_type_is_nullable(const ChType *type)
 {
     return (type->kind == CH_LOW_CARDINALITY ? type->members : type)->kind == CH_NULLABLE;
 }
+
+// NULL if there is none.
+const ChEnumItem *ch_enum_by_name(const ChType *type, Str name);
+const ChEnumItem *ch_enum_by_number(const ChType *type, int64_t number);
+const ChType *ch_json_path_type(const ChType *type, Str path);
 
 // Takes a string in quotes or backticks from the front of *text, and undoes its escapes.
 bool ch_unquote(Arena *arena, Str *text, Str *contents);
