@@ -30,6 +30,9 @@ typedef struct {
 // clang-format off
 #define COMMANDS(X) \
     X(validate) \
+    X(graph) \
+    X(list) \
+    X(reference) \
     /* the end */
 // clang-format on
 
@@ -38,6 +41,12 @@ COMMANDS(DECLARE_COMMAND)
 
 extern const Command *const commands[];              // ends with NULL
 extern const ComponentType *const component_types[]; // the same
+
+typedef struct {
+    const ComponentType **items;
+    size_t count;
+} TypeList;
+TypeList component_types_of(Arena *arena, ComponentKind kind); // by name
 
 // Load a config, or a config and its graph, and print errors and warnings on stderr. NULL after an error.
 Config *command_load_config(const ConfigInput *input, Error *err);

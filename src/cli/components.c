@@ -18,3 +18,18 @@ COMPONENTS(DECLARE)
 
 #define LIST(Type, name) &(name).component,
 const ComponentType *const component_types[] = {COMPONENTS(LIST) NULL};
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(const ComponentType *const *)a)->name, (*(const ComponentType *const *)b)->name);
+}
+
+TypeList component_types_of(Arena *arena, ComponentKind kind)
+{
+    TypeList types = {ARENA_ARRAY(arena, const ComponentType *, COUNT(component_types))};
+    for (const ComponentType *const *type = component_types; *type; type++)
+        if ((*type)->kind == kind)
+            types.items[types.count++] = *type;
+    qsort(types.items, types.count, sizeof(ComponentType *), by_name);
+    return types;
+}

@@ -5,7 +5,7 @@
 
 void command_print_report(Report *report, Error *err)
 {
-    fputs(buf_text(&report->text), stderr);
+    fputs(buf_text(&report->text), report->as_json ? stdout : stderr);
     buf_free(&report->text);
     if (report->errors > 0)
         error_set(err, ERR_CONFIG, "the config has %zu error%s", report->errors, report->errors == 1 ? "" : "s");

@@ -3,13 +3,13 @@
 #include <stdio.h>
 
 typedef struct {
-    bool deny_warnings, no_environment, skip_healthchecks;
+    bool deny_warnings, no_environment, skip_healthchecks, json;
 } Validate;
 
 static bool validate_run(void *self, const Invocation *call, Error *err)
 {
     const Validate *validate = self;
-    Report report = {0};
+    Report report = {.as_json = validate->json};
     Graph *graph = command_build_graph(&call->config, &report);
     command_print_report(&report, err);
     if (!graph)
@@ -18,8 +18,9 @@ static bool validate_run(void *self, const Invocation *call, Error *err)
     graph_free(graph);
     if (validate->deny_warnings && report.warnings > 0)
         return fail(err, ERR_CONFIG, "the config has warnings, and --deny-warnings was given");
-    printf("The config is valid: %zu components, %zu warning%s.\n", components, report.warnings,
-           report.warnings == 1 ? "" : "s");
+    if (!validate->json)
+        printf("The config is valid: %zu components, %zu warning%s.\n", components, report.warnings,
+               report.warnings == 1 ? "" : "s");
     return true;
 }
 
@@ -27,6 +28,7 @@ static const Option options[] = {
     OPTION(Validate, deny_warnings, OPT_BOOL, NULL, "Fail on warnings too.", .letter = 'd'),
     OPTION(Validate, no_environment, OPT_BOOL, NULL, "Check the config alone, and contact no server."),
     OPTION(Validate, skip_healthchecks, OPT_BOOL, NULL, "The same."),
+    OPTION(Validate, json, OPT_BOOL, NULL, "Print each error and warning on stdout, as a line of JSON."),
     {0},
 };
 

@@ -42,14 +42,6 @@ static const Option schema_options[] = {
     {0},
 };
 
-static const Option global_proxy_options[] = {
-    OPTION(ProxyOptions, enabled, OPT_SWITCH, NULL, "With `false`, no proxy is used."),
-    OPTION(ProxyOptions, http, OPT_SECRET, NULL, "The proxy for HTTP."),
-    OPTION(ProxyOptions, https, OPT_SECRET, NULL, "The proxy for HTTPS."),
-    OPTION(ProxyOptions, no_proxy, OPT_TEXTS, NULL, "Hosts to reach directly."),
-    {0},
-};
-
 #define NO_INTERNAL_METRICS "It tunes Vector's internal metrics."
 const Option global_options[] = {
     OPTION(Globals, data_dir, OPT_TEXT, NULL,
@@ -66,7 +58,7 @@ const Option global_options[] = {
            "With `relaxed`, a wildcard in `inputs` may match nothing.", CHOICES("strict", "relaxed")),
     OPTION(Globals, acknowledgements, OPT_NODE, NULL, "Always on; `false` gets a warning."),
     OPTION_SUBTABLE("schema", "The layout of logs.", schema_options),
-    OPTION(Globals, proxy, OPT_GROUP, NULL, "The proxy for sinks that name none.", .group = global_proxy_options),
+    OPTION(Globals, proxy, OPT_GROUP, NULL, "The proxy for sinks that name none.", .group = proxy_options),
     OPTION_IGNORED("api", "millrace serves no API."),
     OPTION_IGNORED("tests", "millrace does not run a config's unit tests."),
     OPTION_IGNORED("telemetry", NO_INTERNAL_METRICS),

@@ -1,5 +1,6 @@
 #include "config/report.h"
 
+#include "base/escape.h"
 #include "base/vec.h"
 
 #include <ctype.h>
@@ -8,8 +9,22 @@
 enum {
     MAX_MESSAGES = 100,  // of each severity; a file that is not a config at all could give millions
     SHORTEST_HIDDEN = 4, // hiding "1" or "on" would garble messages, and keep no secret
+    LONGEST_WORD = 10,
     QUOTED_PREFIX = 24,  // enough to know a long value by, where quoted() has cut it short
 };
+
+// A value such as "logs" is also a word of our own messages. Users' text stands in quotes, or after a URL's ":".
+static bool is_own_word(Str before, Str value)
+{
+    bool in_quotes = false;
+    for (size_t i = 0; i < before.len; i++)
+        in_quotes ^= before.ptr[i] == '"';
+    for (size_t i = 0; i < value.len; i++)
+        if (!islower((unsigned char)value.ptr[i]))
+            return false;
+    char previous = (char)(before.len > 0 ? before.ptr[before.len - 1] : ' ');
+    return !in_quotes && value.len <= LONGEST_WORD && (islower((unsigned char)previous) || strchr(" ._", previous));
+}
 
 // Puts ${name} for each `start`, and for as much of the rest of `value` as follows it.
 static void hide(Buf *message, Str start, Str value, const char *name)
@@ -21,7 +36,10 @@ static void hide(Buf *message, Str start, Str value, const char *name)
         while (len < value.len && found + len < str_end(rest) && found[len] == value.ptr[len])
             len++;
         buf_add(&out, str_span(rest.ptr, found));
-        buf_format(&out, "${%s}", name);
+        if (is_own_word(str_span(message->ptr, found), value))
+            buf_add(&out, (Str){found, len});
+        else
+            buf_format(&out, "${%s}", name);
         rest = str_span(found + len, str_end(rest));
     }
     buf_add(&out, rest);
@@ -42,11 +60,36 @@ static void hide_variables(Buf *message, const TextMap *variables)
     }
 }
 
+static void print_text(Buf *out, const char *severity, Place place, Str message)
+{
+    if (place.file && place.line > 0)
+        buf_format(out, "%s:%u:%u: ", place.file, place.line, place.column);
+    else if (place.file)
+        buf_format(out, "%s: ", place.file);
+    buf_format(out, "%s: %.*s\n", severity, STR_ARG(message));
+}
+
+static void print_json(Buf *out, const char *severity, Place place, Str message)
+{
+    buf_format(out, "{\"severity\":\"%s\",", severity);
+    if (place.file) {
+        buf_add_text(out, "\"file\":");
+        escape_json(out, str_of(place.file));
+        buf_add_char(out, ',');
+    }
+    if (place.line > 0)
+        buf_format(out, "\"line\":%u,\"column\":%u,", place.line, place.column);
+    buf_add_text(out, "\"message\":");
+    escape_json(out, message);
+    buf_add_text(out, "}\n");
+}
+
 PRINTF(5, 0)
 static void add(Report *report, size_t number, const char *severity, Place place, const char *format, va_list arguments)
 {
+    void (*print)(Buf *, const char *, Place, Str) = report->as_json ? print_json : print_text;
     if (number == MAX_MESSAGES + 1)
-        buf_format(&report->text, "(further %ss are not shown)\n", severity);
+        print(&report->text, severity, (Place){0}, STR("there are more, which are not shown"));
     if (number > MAX_MESSAGES)
         return;
     AUTO(buf_free) Buf message = {0};
@@ -56,12 +99,7 @@ static void add(Report *report, size_t number, const char *severity, Place place
     for (size_t i = 0; i < message.len; i++)
         if (iscntrl((unsigned char)message.ptr[i]) && !strchr("\n\t", message.ptr[i]))
             message.ptr[i] = '?';
-
-    if (place.file && place.line > 0)
-        buf_format(&report->text, "%s:%u:%u: ", place.file, place.line, place.column);
-    else if (place.file)
-        buf_format(&report->text, "%s: ", place.file);
-    buf_format(&report->text, "%s: %s\n", severity, buf_text(&message));
+    print(&report->text, severity, place, buf_str(&message));
 }
 
 void report_error(Report *report, Place place, const char *format, ...)

@@ -8,6 +8,7 @@
 typedef struct {
     Buf text; // whole lines, for stderr
     size_t errors, warnings;
+    bool as_json;          // each line is an object
     const TextMap *hidden; // variables whose values, if a message quotes them, give way to their names; or NULL
 } Report;
 

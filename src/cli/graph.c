@@ -1,0 +1,109 @@
+#include "base/escape.h"
+#include "cli/command.h"
+
+#include <stdio.h>
+
+typedef struct {
+    enum { DRAW_DOT, DRAW_MERMAID, DRAW_JSON } format;
+    bool json;
+} Drawing;
+
+// JSON's quoting suits DOT too.
+static const char *in_quotes(Arena *arena, const char *text)
+{
+    Buf out = {.arena = arena};
+    escape_json(&out, str_of(text));
+    return buf_text(&out);
+}
+
+static const char *mermaid_label(Arena *arena, const char *text)
+{
+    Buf out = {.arena = arena};
+    for (; *text; text++)
+        if (strchr("\"#<>&`\n", *text))
+            buf_format(&out, "#%d;", *text);
+        else
+            buf_add_char(&out, *text);
+    return arena_format(arena, "\"%s\"", buf_text(&out));
+}
+
+static const char *port_name(const Input *input) { return input->from->outputs.items[input->port].name; }
+
+static void draw_dot(Arena *arena, const Component *component)
+{
+    static const char *const shapes[] = {"trapezium", "diamond", "invtrapezium"};
+    const char *id = in_quotes(arena, component->id);
+    printf("  %s [shape=\"%s\"]\n", id, shapes[component->type->kind]);
+    VEC_EACH (input, &component->inputs) {
+        printf("  %s -> %s", in_quotes(arena, input->from->id), id);
+        if (port_name(input))
+            printf(" [label=%s]", in_quotes(arena, port_name(input)));
+        putchar('\n');
+    }
+}
+
+// Nodes are numbered, as an id may be one of Mermaid's keywords.
+static void draw_mermaid(Arena *arena, const Component *component)
+{
+    static const char *const opens[] = {"[/", "{", "[\\"}, *const closes[] = {"/]", "}", "\\]"};
+    ComponentKind kind = component->type->kind;
+    printf("  n%zu%s%s%s\n", component->index, opens[kind], mermaid_label(arena, component->id), closes[kind]);
+    VEC_EACH (input, &component->inputs) {
+        printf("  n%zu -->", input->from->index);
+        if (port_name(input))
+            printf("|%s|", mermaid_label(arena, port_name(input)));
+        printf(" n%zu\n", component->index);
+    }
+}
+
+static void draw_json(Arena *arena, const Component *component)
+{
+    printf("{\"id\":%s,\"kind\":\"%s\",\"type\":\"%s\",\"inputs\":[", in_quotes(arena, component->id),
+           component_kind_name(component->type->kind), component->type->name);
+    VEC_EACH (input, &component->inputs)
+        printf("%s%s", input == component->inputs.items ? "" : ",",
+               in_quotes(arena, output_name(arena, input->from, input->port)));
+    puts("]}");
+}
+
+static bool graph_run(void *self, const Invocation *call, Error *err)
+{
+    static const struct {
+        const char *before, *after;
+        void (*draw)(Arena *arena, const Component *component);
+    } formats[] = {
+        [DRAW_DOT] = {"digraph {\n", "}\n", draw_dot},
+        [DRAW_MERMAID] = {"flowchart TD\n", "", draw_mermaid},
+        [DRAW_JSON] = {"", "", draw_json},
+    };
+    const Drawing *drawing = self;
+    Graph *graph = command_load_graph(&call->config, err);
+    if (!graph)
+        return false;
+    size_t format = drawing->json ? DRAW_JSON : drawing->format;
+    fputs(formats[format].before, stdout);
+    VEC_EACH (component, &graph->components)
+        formats[format].draw(call->arena, *component);
+    fputs(formats[format].after, stdout);
+    graph_free(graph);
+    return true;
+}
+
+static const Option options[] = {
+    OPTION(Drawing, format, OPT_CHOICE, "dot", "Graphviz's language, Mermaid's, or a JSON line for each component.",
+           CHOICES("dot", "mermaid", "json")),
+    OPTION(Drawing, json, OPT_BOOL, NULL, "The same as `--format json`."),
+    {0},
+};
+
+const Command graph_command = {
+    .name = "graph",
+    .help = "Print how a config's components are joined.",
+    .arguments = "[FILE]...",
+    .max_arguments = SIZE_MAX,
+    .takes_config = true,
+    .arguments_are_configs = true,
+    .size = sizeof(Drawing),
+    .options = options,
+    .run = graph_run,
+};
