@@ -10,7 +10,7 @@ enum {
     MAX_MESSAGES = 100,  // of each severity; a file that is not a config at all could give millions
     SHORTEST_HIDDEN = 4, // hiding "1" or "on" would garble messages, and keep no secret
     LONGEST_WORD = 10,
-    QUOTED_PREFIX = 24,  // enough to know a long value by, where quoted() has cut it short
+    QUOTED_PREFIX = 24, // enough to know a long value by, where quoted() has cut it short
 };
 
 // A value such as "logs" is also a word of our own messages. Users' text stands in quotes, or after a URL's ":".

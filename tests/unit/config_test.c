@@ -157,7 +157,7 @@ TEST(config_errors_show_a_variables_name_and_not_its_value)
     setenv("KEY", "hunter2\"and-a-tail", 1);
     assert_string_equal(
         load_config("c.yaml", "memory_bytes: ${PIN}\n${KEY}: 1").report,
-        "c.yaml:2:1: error: unknown option \"${KEY}\"; the nearest is \"data_dir\"\n"
+        "c.yaml:2:1: error: unknown option \"${KEY}\"; the nearest is \"transforms\"\n"
         "c.yaml:1:15: error: memory_bytes: expected a size such as 1024 or 64MiB, not the value of \"${PIN}\"\n");
 }
 
