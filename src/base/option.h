@@ -46,13 +46,14 @@ typedef enum { SWITCH_UNSET, SWITCH_OFF, SWITCH_ON } Switch;
 
 typedef struct Option {
     const char *name;
-    OptionType type;
     size_t offset, size;
     const char *fallback; // the default, or NULL
     const char *help;
+    OptionType type;
 
     bool required;
     bool positive;              // zero is refused
+    char letter;                // of a flag
     const char *alias;          // an older name that works too
     const char *const *choices; // ends with NULL
     const char *lacking;        // choices that Vector has and millrace does not, with blanks between them
@@ -60,7 +61,6 @@ typedef struct Option {
     size_t group_size; // for OPT_SECTION
 
     // For the command line, where `data_dir` is written --data-dir and an OPT_TEXTS may be repeated.
-    char letter;
     const char *variable;    // in the environment; the flag wins over it
     const char *placeholder; // for --help: "FILE"
 } Option;

@@ -36,7 +36,7 @@ static void hide(Buf *message, Str start, Str value, const char *name)
         while (len < value.len && found + len < str_end(rest) && found[len] == value.ptr[len])
             len++;
         buf_add(&out, str_span(rest.ptr, found));
-        if (is_own_word(str_span(message->ptr, found), value))
+        if (is_own_word(str_span(buf_str(message).ptr, found), value))
             buf_add(&out, (Str){found, len});
         else
             buf_format(&out, "${%s}", name);

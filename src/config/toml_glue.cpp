@@ -21,9 +21,13 @@ std::string literal_text(const toml::node &node)
     return text.str();
 }
 
-struct Teller {
+class Teller
+{
     bool (*visit)(void *, TomlEvent);
     void *context;
+
+  public:
+    Teller(bool (*visitor)(void *, TomlEvent), void *its_context) : visit(visitor), context(its_context) {}
 
     bool tell(TomlEventType type, const toml::source_region &source, std::string_view text = {}) const
     {

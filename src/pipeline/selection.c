@@ -14,7 +14,7 @@ bool paths_prepare(PathList *paths, TextList texts, Setup *setup, const char *op
 {
     *paths = (PathList){ARENA_ARRAY(setup->arena, EventPath, texts.count), texts.count};
     Error err;
-    for (size_t i = 0; i < texts.count; i++)
+    for (size_t i = 0; texts.items && i < texts.count; i++)
         if (!path_parse(setup->arena, str_of(texts.items[i]), &paths->items[i], &err))
             return setup_fail(setup, option, "%s", err.text);
     return true;

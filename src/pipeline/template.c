@@ -92,8 +92,9 @@ static const Value *metric_member(const Event *metric, Str name)
 
 static const Value *find_field(const TemplatePart *part, const Event *event)
 {
+    bool may_be_tag = event->type == EVENT_METRIC && part->tag.ptr;
     const Value *found = event_find(event, part->path);
-    if (found || event->type != EVENT_METRIC || !part->tag.ptr)
+    if (found || !may_be_tag)
         return found;
     const Value *tags = metric_member(event, STR("tags"));
     return tags ? segment_find(*tags, (Segment){.key = part->tag}) : NULL;
