@@ -29,9 +29,12 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+    libcares
     libcurl
+    libidn2
     liblz4
     libpcre2-8
+    libsodium
     libxxhash
     libzstd
     openssl
@@ -48,6 +51,8 @@ target_link_libraries(core PUBLIC
     PkgConfig::LIBRARIES
     cctz
     m
+    snappy
+    unistring
 )
 
 file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)

@@ -2,10 +2,12 @@
 
 #include <cctz/time_zone.h>
 #include <charconv>
+#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <mutex>
 #include <string>
+#include <unistd.h>
 
 const char *glue_parse_double(const char *from, const char *to, double *number)
 {
@@ -27,12 +29,22 @@ const void *glue_zone_load(const char *name)
         return &local;
     }
     static std::mutex lock;
-    static auto *zones = new std::map<std::string, cctz::time_zone>;
-    cctz::time_zone zone;
-    if (!cctz::load_time_zone(name, &zone))
-        return nullptr;
+    static auto *zones = new std::map<std::string, cctz::time_zone, std::less<>>;
     std::lock_guard<std::mutex> guard(lock);
+    if (auto known = zones->find(name); known != zones->end())
+        return &known->second;
+    // cctz remembers for ever each name that it fails to load, and names may come from events.
+    const char *folder = std::getenv("TZDIR");
+    std::string path = std::string(folder && *folder ? folder : "/usr/share/zoneinfo") + "/" + name;
+    cctz::time_zone zone;
+    if ((std::string(name) != "UTC" && access(path.c_str(), R_OK) != 0) || !cctz::load_time_zone(name, &zone))
+        return nullptr;
     return &zones->emplace(name, zone).first->second;
+}
+
+void glue_zone_name(const void *zone, char *name, size_t bytes)
+{
+    std::snprintf(name, bytes, "%s", static_cast<const cctz::time_zone *>(zone)->name().c_str());
 }
 
 int32_t glue_zone_offset(const void *zone, int64_t unix_seconds, const char **abbreviation)

@@ -158,7 +158,7 @@ const Zone *zone_find(Str name)
         return zone_local();
     // cctz opens the name as a path, and it may come from an event.
     char terminated[64] = {0};
-    if (name.len >= sizeof terminated || name.ptr[0] == '/')
+    if (name.len >= sizeof terminated || name.ptr[0] == '/' || str_find(name, STR("//")))
         return NULL;
     for (size_t i = 0; i < name.len; i++) {
         terminated[i] = name.ptr[i];
@@ -166,6 +166,15 @@ const Zone *zone_find(Str name)
             return NULL;
     }
     return glue_zone_load(terminated);
+}
+
+Str zone_name(Arena *arena, const Zone *zone)
+{
+    char name[256];
+    glue_zone_name(zone, name, sizeof name);
+    AUTO(mem_free) char *target = name[0] == '/' ? realpath(name, NULL) : NULL;
+    const char *folder = target ? strstr(target, "zoneinfo/") : NULL;
+    return arena_copy(arena, str_of(folder ? folder + strlen("zoneinfo/") : name));
 }
 
 int32_t zone_offset(const Zone *zone, int64_t unix_seconds)

@@ -39,6 +39,7 @@ Civil civil_from_seconds(int64_t seconds);
 typedef struct Zone Zone;
 const Zone *zone_local(void);
 const Zone *zone_find(Str name); // "UTC", "Europe/Oslo" or "local"; NULL if unknown
+Str zone_name(Arena *arena, const Zone *zone);
 
 int32_t zone_offset(const Zone *zone, int64_t unix_seconds); // seconds east of UTC
 const char *zone_abbreviation(const Zone *zone, int64_t unix_seconds);

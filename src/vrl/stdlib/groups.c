@@ -4,6 +4,13 @@
 // clang-format off
 #define GROUPS(X) \
     X(array) \
+    X(case) \
+    X(number) \
+    X(parse_quantity) \
+    X(parse_regex) \
+    X(pattern) \
+    X(string) \
+    X(time) \
     /* end */
 // clang-format on
 
