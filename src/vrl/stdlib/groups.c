@@ -5,10 +5,20 @@
 #define GROUPS(X) \
     X(array) \
     X(case) \
+    X(charset) \
+    X(checksum) \
+    X(cipher) \
+    X(codec) \
+    X(digest) \
+    X(encode) \
+    X(ip) \
     X(number) \
     X(parse_quantity) \
     X(parse_regex) \
     X(pattern) \
+    X(punycode) \
+    X(random) \
+    X(redact) \
     X(string) \
     X(time) \
     /* end */

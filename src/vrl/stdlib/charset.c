@@ -1,0 +1,276 @@
+// Character sets by the labels of the WHATWG Encoding Standard, and the encoded words of mail headers.
+#include "base/encoding.h"
+#include "base/thread.h"
+#include "vrl/stdlib/text.h"
+
+#include <errno.h>
+#include <iconv.h>
+
+typedef struct {
+    const char *name; // for iconv
+    const char *labels;
+    bool is_multibyte;
+} Charset;
+
+// "#" stands for each way of writing "iso-8859-".
+static const Charset charsets[] = {
+    {"UTF-8", "utf-8 utf8 unicode-1-1-utf-8 unicode11utf8 unicode20utf8 x-unicode20utf8", true},
+    {"UTF-16LE", "utf-16le utf-16 ucs-2 unicode unicodefeff csunicode iso-10646-ucs-2", true},
+    {"UTF-16BE", "utf-16be unicodefffe", true},
+    {"CP1252", "windows-1252 cp1252 x-cp1252 #1 #1:1987 latin1 l1 csisolatin1 iso-ir-100 cp819 ibm819 ascii us-ascii "
+               "ansi_x3.4-1968"},
+    {"ISO-8859-2", "#2 #2:1987 latin2 l2 csisolatin2 iso-ir-101"},
+    {"ISO-8859-3", "#3 #3:1988 latin3 l3 csisolatin3 iso-ir-109"},
+    {"ISO-8859-4", "#4 #4:1988 latin4 l4 csisolatin4 iso-ir-110"},
+    {"ISO-8859-5", "#5 #5:1988 cyrillic csisolatincyrillic iso-ir-144"},
+    {"ISO-8859-6", "#6 #6:1987 #6-e #6-i arabic asmo-708 ecma-114 csisolatinarabic csiso88596e csiso88596i iso-ir-127"},
+    {"ISO-8859-7", "#7 #7:1987 greek greek8 ecma-118 elot_928 sun_eu_greek csisolatingreek iso-ir-126"},
+    {"ISO-8859-8", "#8 #8:1988 #8-e #8-i hebrew visual logical csisolatinhebrew csiso88598e csiso88598i iso-ir-138"},
+    {"ISO-8859-10", "#10 latin6 l6 csisolatin6 iso-ir-157"},
+    {"ISO-8859-13", "#13"},
+    {"ISO-8859-14", "#14"},
+    {"ISO-8859-15", "#15 l9 csisolatin9"},
+    {"ISO-8859-16", "#16"},
+    {"IBM866", "ibm866 866 cp866 csibm866"},
+    {"KOI8-R", "koi8-r koi8_r koi8 koi cskoi8r"},
+    {"KOI8-U", "koi8-u koi8-ru"},
+    {"MACINTOSH", "macintosh mac x-mac-roman csmacintosh"},
+    {"MAC-CYRILLIC", "x-mac-cyrillic x-mac-ukrainian"},
+    {"CP874", "windows-874 dos-874 tis-620 #11"},
+    {"CP1250", "windows-1250 cp1250 x-cp1250"},
+    {"CP1251", "windows-1251 cp1251 x-cp1251"},
+    {"CP1253", "windows-1253 cp1253 x-cp1253"},
+    {"CP1254", "windows-1254 cp1254 x-cp1254 #9 #9:1989 latin5 l5 csisolatin5 iso-ir-148"},
+    {"CP1255", "windows-1255 cp1255 x-cp1255"},
+    {"CP1256", "windows-1256 cp1256 x-cp1256"},
+    {"CP1257", "windows-1257 cp1257 x-cp1257"},
+    {"CP1258", "windows-1258 cp1258 x-cp1258"},
+    {"GBK", "gbk x-gbk gb2312 gb_2312 gb_2312-80 chinese csgb2312 csiso58gb231280 iso-ir-58", true},
+    {"GB18030", "gb18030", true},
+    {"BIG5-HKSCS", "big5 big5-hkscs cn-big5 csbig5 x-x-big5", true},
+    {"EUC-JP-MS", "euc-jp x-euc-jp cseucpkdfmtjapanese", true},
+    {"ISO-2022-JP", "iso-2022-jp csiso2022jp", true},
+    {"CP932", "shift_jis shift-jis sjis x-sjis ms932 ms_kanji windows-31j csshiftjis", true},
+    {"CP949",
+     "euc-kr windows-949 korean ks_c_5601-1987 ks_c_5601-1989 ksc5601 ksc_5601 cseuckr csksc56011987 iso-ir-149", true},
+};
+
+static const Charset *const utf8 = &charsets[0], *const utf16le = &charsets[1], *const utf16be = &charsets[2];
+
+static bool is_label(Str given, Str label)
+{
+    static const Str iso[] = {STR_INIT("iso-8859-"), STR_INIT("iso_8859-"), STR_INIT("iso8859-"), STR_INIT("iso8859")};
+    if (!str_consume(&label, STR("#")))
+        return str_eq_nocase(given, label);
+    for (size_t i = 0; i < COUNT(iso); i++)
+        if (str_eq_nocase(str_take(given, iso[i].len), iso[i]) && str_eq_nocase(str_skip(given, iso[i].len), label))
+            return true;
+    return false;
+}
+
+// What a thread used last, since both finding a label and opening a converter are slow.
+typedef struct {
+    Buf label;
+    const Charset *charset;
+    iconv_t converters[COUNT(charsets)][2]; // from it, and to it
+} Recent;
+
+static void recent_free(void *self)
+{
+    Recent *recent = self;
+    for (size_t i = 0; i < COUNT(charsets) * 2; i++)
+        if (recent->converters[i / 2][i % 2])
+            iconv_close(recent->converters[i / 2][i % 2]);
+    buf_free(&recent->label);
+    free(recent);
+}
+
+static Recent *thread_recent(void)
+{
+    static _Thread_local Recent *recent;
+    if (!recent)
+        recent = thread_own(NEW(Recent), recent_free);
+    return recent;
+}
+
+static const Charset *find_charset(Str name, Error *err)
+{
+    Recent *recent = thread_recent();
+    name = str_trim(name);
+    if (recent->charset && str_eq(name, buf_str(&recent->label)))
+        return recent->charset;
+    for (size_t i = 0; i < COUNT(charsets); i++)
+        for (Str rest = str_of(charsets[i].labels), label; str_next(&rest, ' ', &label);)
+            if (is_label(name, label)) {
+                recent->label.len = 0;
+                buf_add(&recent->label, name);
+                return recent->charset = &charsets[i];
+            }
+    error_set(err, ERR_DATA, "%s is not a known character set", quoted(name).text);
+    return NULL;
+}
+
+// Returns false if it stopped at something that it cannot convert. A null `in` flushes what is held back.
+static bool pump(iconv_t converter, Str *in, Buf *out)
+{
+    for (;;) {
+        size_t room = (in ? in->len * 2 : 0) + 16;
+        char *at = buf_reserve(out, room);
+        size_t result = iconv(converter, in ? (char **)&in->ptr : NULL, in ? &in->len : NULL, &at, &room);
+        out->len = (size_t)(at - out->ptr);
+        if (result != (size_t)-1 || errno != E2BIG)
+            return result != (size_t)-1;
+    }
+}
+
+static void skip_undecodable(const Charset *charset, Str *in, Buf *out)
+{
+    uint8_t byte = (uint8_t)in->ptr[0];
+    size_t len = errno == EINVAL ? in->len : charset == utf16le || charset == utf16be ? 2 : 1;
+    // Where Windows leaves a gap among the bytes 0x80 to 0x9f, the standard has the control character.
+    utf8_encode(out, !charset->is_multibyte && byte < 0xa0 ? byte : UTF8_REPLACEMENT);
+    *in = str_skip(*in, len);
+}
+
+// As in a web form, a character that the set lacks becomes "&#9731;".
+static void skip_unencodable(iconv_t converter, Str *in, Buf *out)
+{
+    uint32_t code;
+    *in = str_skip(*in, utf8_decode(*in, &code));
+    pump(converter, NULL, out);
+    buf_format(out, "&#%u;", code);
+}
+
+static bool convert(Call *call, Buf *out, const Charset *charset, bool encoding, Str in)
+{
+    if (charset == utf8 ||
+        (encoding && (charset == utf16le || charset == utf16be))) { // the standard never writes UTF-16
+        buf_add(out, utf8_lossy(call->arena, in));
+        return true;
+    }
+    iconv_t *converter = &thread_recent()->converters[charset - charsets][encoding];
+    if (!*converter) {
+        iconv_t opened = encoding ? iconv_open(charset->name, "UTF-8") : iconv_open("UTF-8", charset->name);
+        if ((intptr_t)opened == -1)
+            return fail(call->err, ERR_DATA, "this host's C library has no converter for %s", charset->name);
+        *converter = opened;
+    }
+    if (!call_afford(call, in.len * 8))
+        return false;
+    while (in.len > 0 && !pump(*converter, &in, out) && in.len > 0)
+        encoding ? skip_unencodable(*converter, &in, out) : skip_undecodable(charset, &in, out);
+    pump(*converter, NULL, out);
+    return true;
+}
+
+static Value vrl_decode_charset(Call *call, const Value *args)
+{
+    const Charset *charset = find_charset(as_str(args[1]), call->err);
+    if (!charset)
+        return value_failed();
+    Str in = as_str(args[0]);
+    // A byte order mark overrules the label.
+    charset = str_consume(&in, STR("\xef\xbb\xbf")) ? utf8
+              : str_consume(&in, STR("\xff\xfe"))   ? utf16le
+              : str_consume(&in, STR("\xfe\xff"))   ? utf16be
+                                                    : charset;
+    Buf out = {.arena = call->arena};
+    return convert(call, &out, charset, false, in) ? value_of_buf(&out) : value_failed();
+}
+
+static Value vrl_encode_charset(Call *call, const Value *args)
+{
+    const Charset *charset = find_charset(as_str(args[1]), call->err);
+    Buf out = {.arena = call->arena};
+    return charset && convert(call, &out, charset, true, call_text(call, args[0])) ? value_of_buf(&out)
+                                                                                   : value_failed();
+}
+
+// RFC 2047: "=?charset?encoding?text?="
+typedef struct {
+    Str charset, encoding, text;
+} EncodedWord;
+
+static bool take_before(Str *rest, Str mark, Str *before)
+{
+    const char *found = rest->len ? str_find(*rest, mark) : NULL;
+    if (!found)
+        return false;
+    *before = str_span(rest->ptr, found);
+    *rest = str_skip(*rest, before->len + mark.len);
+    return true;
+}
+
+static bool take_labels(Str *rest, EncodedWord *word)
+{
+    return take_before(rest, STR("?"), &word->charset) && take_before(rest, STR("?"), &word->encoding);
+}
+
+static void decode_q(Buf *out, Str text)
+{
+    while (text.len > 0) {
+        if (str_consume(&text, STR("=\r\n")) || str_consume(&text, STR("=\n")) || str_is(text, "=")) {
+            text = str_skip(text, str_is(text, "="));
+        } else if (text.len > 2 && text.ptr[0] == '=' && (digit_value(text.ptr[1]) | digit_value(text.ptr[2])) < 16) {
+            hex_decode(out, (Str){text.ptr + 1, 2});
+            text = str_skip(text, 3);
+        } else {
+            buf_add(out, text.ptr[0] == '_' ? STR(" ") : str_take(text, 1));
+            text = str_skip(text, 1);
+        }
+    }
+}
+
+static bool decode_word(Call *call, Buf *out, EncodedWord word)
+{
+    Buf bytes = {.arena = call->arena};
+    if (str_eq_nocase(word.encoding, STR("q")))
+        decode_q(&bytes, word.text);
+    else if (!str_eq_nocase(word.encoding, STR("b")))
+        return fail(call->err, ERR_DATA, "a word's encoding is Q or B, not %s", quoted(word.encoding).text);
+    else if (word.text.len % 4 != 0 || !base64_decode(&bytes, word.text, BASE64_STANDARD))
+        return fail(call->err, ERR_DATA, "%s is not Base64", quoted(word.text).text);
+    const Charset *charset = word.charset.len ? find_charset(word.charset, call->err) : utf8;
+    return charset && convert(call, out, charset, false, buf_str(&bytes));
+}
+
+static Value vrl_decode_mime_q(Call *call, const Value *args)
+{
+    Buf out = {.arena = call->arena};
+    Str whole = call_text(call, args[0]), rest = whole, ahead = whole, plain;
+    EncodedWord word;
+    for (; take_before(&ahead, STR("=?"), &plain) && take_labels(&ahead, &word) &&
+           take_before(&ahead, STR("?="), &word.text);
+         rest = ahead) {
+        buf_add(&out, plain);
+        if (!decode_word(call, &out, word))
+            return value_failed();
+    }
+    // VRL also takes one word without its brackets, and leaves the text alone if that turns out not to be one.
+    ahead = whole;
+    if (rest.len == whole.len && take_labels(&ahead, &word)) {
+        if (!take_before(&(Str){ahead.ptr, ahead.len}, STR("?="), &word.text))
+            word.text = ahead;
+        if (decode_word(call, &out, word))
+            rest = str_skip(ahead, word.text.len);
+    }
+    buf_add(&out, rest);
+    return value_of_buf(&out);
+}
+
+// clang-format off
+static const Function functions[] = {
+    {"decode_charset", "Converts text from another character set to UTF-8.", vrl_decode_charset, K_STRING,
+     PARAMS({"value", K_STRING}, {"from_charset", K_STRING}),
+     EXAMPLE(decode_charset!(decode_base16!("3230b043"), "latin1"), "20°C"), .fallible = true},
+    {"decode_mime_q", "Decodes the encoded words of a mail header.", vrl_decode_mime_q, K_STRING,
+     PARAMS({"value", K_STRING}), EXAMPLE(decode_mime_q!("Re: =?latin1?Q?20=B0C_inside?="), "Re: 20°C inside"),
+     .fallible = true},
+    {"encode_charset", "Converts text from UTF-8 to another character set.", vrl_encode_charset, K_STRING,
+     PARAMS({"value", K_STRING}, {"to_charset", K_STRING}),
+     EXAMPLE(encode_base16(encode_charset!("20°C", "latin1")), "3230b043"), .fallible = true},
+    {0},
+};
+// clang-format on
+
+const FunctionGroup charset_functions = {"Codec", functions};
