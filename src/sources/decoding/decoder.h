@@ -65,6 +65,8 @@ typedef struct {
 
 void batch_add_part(Batch *batch, Part part);
 
+static inline bool batch_is_full(const Batch *batch) { return batch->bytes.len + arena_used(&batch->arena) >= BATCH_BYTES; }
+
 // A frame is rejected whole, so that it can be replayed, up to this size. Beyond it the source hands it over in
 // fragments, to keep memory bounded, and takes their reason from decoder_fragment_reason().
 static inline size_t decoder_holds(const Decoder *decoder) { return MAX(decoder->framing.max_bytes + 2 * KIB, MIB); }

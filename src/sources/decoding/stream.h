@@ -3,11 +3,13 @@
 
 #include "sources/decoding/decoder.h"
 
-// Set the first three, and zero the rest.
+// Start with the first three set, and the rest zero.
 typedef struct {
     const Decoder *decoder;
     LogFields fields;
     int fd;
+
+    bool is_cut_short; // its writer was killed, so an end in the middle of a line is no last line
 
     Buf unfinished; // the start of a frame
     bool has_begun; // it is past any byte order mark
