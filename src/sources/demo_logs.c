@@ -113,7 +113,8 @@ static bool demo_logs_run(void *self, Source *source, Error *err)
         do {
             size_t start = batch->bytes.len;
             add_line(demo, &batch->bytes, &now);
-            batch_add_part(batch, (Part){kind, str_skip(buf_str(&batch->bytes), start), .fields = &demo->decoder.fields});
+            batch_add_part(batch,
+                           (Part){kind, str_skip(buf_str(&batch->bytes), start), .fields = &demo->decoder.fields});
         } while (++demo->made < demo->count && demo->interval_ms == 0 && !batch_is_full(batch));
         source_submit(source, batch);
     }
@@ -121,11 +122,13 @@ static bool demo_logs_run(void *self, Source *source, Error *err)
 }
 
 static const Option options[] = {
-    OPTION(DemoLogs, format, OPT_CHOICE, NULL, "What the lines look like. `shuffle` picks from `lines`.", .required = true,
+    OPTION(DemoLogs, format, OPT_CHOICE, NULL, "What the lines look like. `shuffle` picks from `lines`.",
+           .required = true,
            CHOICES("shuffle", "apache_common", "apache_error", "syslog", "bsd_syslog", "json", "rfc5424", "rfc3164")),
     OPTION(DemoLogs, lines, OPT_TEXTS, NULL, "The lines for `shuffle`."),
     OPTION(DemoLogs, sequence, OPT_BOOL, "false", "With `shuffle`, start each line with its number, from 0."),
-    OPTION_NAMED("interval", DemoLogs, interval_ms, OPT_SECONDS, "1", "Time between lines. Zero for none.", .alias = "batch_interval"),
+    OPTION_NAMED("interval", DemoLogs, interval_ms, OPT_SECONDS, "1", "Time between lines. Zero for none.",
+                 .alias = "batch_interval"),
     OPTION(DemoLogs, count, OPT_COUNT, NULL, "End after this many lines."),
     DECODING_OPTIONS(DemoLogs),
     LOG_NAMESPACE_OPTION(DemoLogs),
@@ -133,8 +136,16 @@ static const Option options[] = {
 };
 
 const SourceType demo_logs_source = {
-    .component = {.kind = COMPONENT_SOURCE, .name = "demo_logs", .help = "Make up log lines, to try a pipeline with.",
-                  .size = sizeof(DemoLogs), .options = options, .gives = EVENT_LOG, .prepare = demo_logs_prepare,},
+    .component =
+        {
+            .kind = COMPONENT_SOURCE,
+            .name = "demo_logs",
+            .help = "Make up log lines, to try a pipeline with.",
+            .size = sizeof(DemoLogs),
+            .options = options,
+            .gives = EVENT_LOG,
+            .prepare = demo_logs_prepare,
+        },
     .run = demo_logs_run,
     .decode = decoder_decode,
     .replay = decoder_replay,

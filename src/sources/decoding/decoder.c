@@ -47,7 +47,7 @@ bool decoder_prepare(Decoder *decoder, Setup *setup, const char *source_type, Fr
 
 void batch_add_part(Batch *batch, Part part)
 {
-    if (part.bytes.len == 0 && part.kind != PART_FRAME)
+    if (part.bytes.len == 0 && (part.kind == PART_FRAMES || part.kind == PART_FRAGMENT))
         return;
     Parts *parts = batch->context ? batch->context : ARENA_NEW(&batch->arena, Parts);
     size_t start = part.bytes.len ? (size_t)(part.bytes.ptr - batch->bytes.ptr) : 0;
@@ -128,6 +128,13 @@ static NOINLINE void reject_too_long(const Decoder *decoder, const LogFields *fi
                  arena_format(arena, "a frame is longer than %s", describe_limit(&decoder->framing, arena)), work);
 }
 
+static inline void emit_message(const Decoder *decoder, LogFields *fields, Str message, Work *work)
+{
+    fields->values[FIELD_MESSAGE] = value_string(message);
+    Event log = layout_log(&decoder->layout, work_arena(work), fields);
+    work_emit(work, PORT_MAIN, &log);
+}
+
 static inline void decode_frame(const Decoder *decoder, LogFields *fields, Str frame, Work *work)
 {
     bool is_too_long = frame.len > decoder->framing.max_bytes;
@@ -139,8 +146,7 @@ static inline void decode_frame(const Decoder *decoder, LogFields *fields, Str f
     if (UNLIKELY(is_too_long)) {
         reject_too_long(decoder, fields, work);
     } else if (decoder->decoding.codec == CODEC_BYTES) {
-        Event log = layout_log(&decoder->layout, work_arena(work), fields);
-        work_emit(work, PORT_MAIN, &log);
+        emit_message(decoder, fields, frame, work);
     } else {
         decode_structured(decoder, fields, frame, work);
     }
@@ -163,6 +169,8 @@ static void decode_part(const Decoder *decoder, const Part *part, Timestamp *clo
         stamp(&fields, clock, part->offset);
         if (part->kind == PART_FRAME)
             decode_frame(decoder, &fields, part->bytes, work);
+        else if (part->kind == PART_JOINED)
+            emit_message(decoder, &fields, part->bytes, work);
         else
             reject_fragment(decoder, &fields, part->bytes, part->reason, work);
         work_checkpoint(work);

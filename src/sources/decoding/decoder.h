@@ -52,6 +52,7 @@ bool decoder_prepare(Decoder *decoder, Setup *setup, const char *source_type, Fr
 typedef enum {
     PART_FRAMES,   // any number of frames, of which the last needs no delimiter
     PART_FRAME,    // one, without what marked it
+    PART_JOINED,   // lines that were each within the limit, joined into one message
     PART_FRAGMENT, // less than a frame, which can only be kept as a reject
 } PartKind;
 
@@ -65,7 +66,10 @@ typedef struct {
 
 void batch_add_part(Batch *batch, Part part);
 
-static inline bool batch_is_full(const Batch *batch) { return batch->bytes.len + arena_used(&batch->arena) >= BATCH_BYTES; }
+static inline bool batch_is_full(const Batch *batch)
+{
+    return batch->bytes.len + arena_used(&batch->arena) >= BATCH_BYTES;
+}
 
 // A frame is rejected whole, so that it can be replayed, up to this size. Beyond it the source hands it over in
 // fragments, to keep memory bounded, and takes their reason from decoder_fragment_reason().

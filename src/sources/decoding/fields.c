@@ -2,7 +2,7 @@
 
 static bool is_on(const LogLayout *layout, size_t field) { return layout->paths[field].path.count > 0; }
 
-bool layout_name(LogLayout *layout, FieldId field, const char *path, const char *option, Setup *setup)
+bool layout_name(LogLayout *layout, size_t field, const char *path, const char *option, Setup *setup)
 {
     Error err;
     layout->paths[field] = (EventPath){0};

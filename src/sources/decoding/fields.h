@@ -27,7 +27,7 @@ typedef struct {
 } LogLayout;
 
 // Names a field by a path, or turns it off if that is empty. An error is reported under `option`.
-bool layout_name(LogLayout *layout, FieldId field, const char *path, const char *option, Setup *setup);
+bool layout_name(LogLayout *layout, size_t field, const char *path, const char *option, Setup *setup);
 
 // Call once all fields are named.
 void layout_finish(LogLayout *layout);

@@ -106,7 +106,8 @@ static void divide(Stream *stream, Batch *batch, StreamState state)
             start_spill(stream, &rest);
         if (stream->spill.until)
             spill(stream, batch, part, &rest);
-        part.bytes = state == STREAM_ENDED && !stream->is_cut_short ? rest : str_take(rest, framing_whole(framing, rest));
+        part.bytes =
+            state == STREAM_ENDED && !stream->is_cut_short ? rest : str_take(rest, framing_whole(framing, rest));
         batch_add_part(batch, part);
         rest = str_skip(rest, part.bytes.len);
     }

@@ -88,7 +88,8 @@ static int spawn(pid_t *pid, const Program *program, const int *outputs)
     posix_spawn_file_actions_t actions;
     set_attributes(&attributes);
     set_actions(&actions, program, outputs);
-    int problem = posix_spawnp(pid, find_program(&arena, program), &actions, &attributes, arguments, make_environment(&arena, program));
+    int problem = posix_spawnp(pid, find_program(&arena, program), &actions, &attributes, arguments,
+                               make_environment(&arena, program));
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return problem;
@@ -100,7 +101,8 @@ static bool explain(const Program *program, int problem, Error *err)
     if (folder && access(folder, X_OK) < 0)
         return fail_errno(err, "cannot run %s in its working_directory, %s", name, folder);
     if (problem == ENOENT && strchr(name, ' '))
-        return fail(err, ERR_FATAL, "cannot run the command: no shell reads it, so give each argument as an item of the list");
+        return fail(err, ERR_FATAL,
+                    "cannot run the command: no shell reads it, so give each argument as an item of the list");
     if (problem == ENOENT && !strchr(name, '/'))
         return fail(err, ERR_FATAL, "cannot run %s: there is no such program on PATH", name);
     return fail(err, ERR_FATAL, "cannot run %s: %s", name, strerror(problem));

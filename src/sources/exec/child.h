@@ -1,4 +1,5 @@
-// child.h: a program run as a shell would run it: default signals, a process group of its own, and none of our descriptors.
+// child.h: a program run as a shell would run it: default signals, a process group of its own, and none of our
+// descriptors.
 #pragma once
 
 #include "base/error.h"

@@ -1,8 +1,8 @@
 // The exec source.
 #include "base/file.h"
 #include "base/log.h"
-#include "sources/exec/child.h"
 #include "sources/decoding/stream.h"
+#include "sources/exec/child.h"
 #include "sources/ticker.h"
 
 #include <limits.h>
@@ -47,7 +47,8 @@ static bool exec_prepare(void *self, Setup *setup)
     Value command = array_new(setup->arena, 0);
     VEC_EACH (word, &exec->program.command)
         array_push(setup->arena, &command, value_string(str_of(*word)));
-    exec->decoder.fields.values[FIELD_COMMAND] = value_shared(array_of(setup->arena, array_items(command), command.len));
+    exec->decoder.fields.values[FIELD_COMMAND] =
+        value_shared(array_of(setup->arena, array_items(command), command.len));
 
     LogLayout *layout = &exec->decoder.layout;
     return layout_name(layout, FIELD_COMMAND, "command", "command", setup) &&
@@ -165,19 +166,22 @@ static bool exec_run(void *self, Source *source, Error *err)
 
 static const Option scheduled_options[] = {
     OPTION_NAMED("exec_interval_secs", ScheduledOptions, interval_ms, OPT_SECONDS, "60",
-                 "Time between runs. The first is at once, and one that takes longer than this is killed.", .positive = true),
+                 "Time between runs. The first is at once, and one that takes longer than this is killed.",
+                 .positive = true),
     {0},
 };
 
 static const Option streaming_options[] = {
     OPTION(StreamingOptions, respawn_on_exit, OPT_BOOL, "true", "Start the command again when it exits."),
-    OPTION_NAMED("respawn_interval_secs", StreamingOptions, respawn_interval_ms, OPT_SECONDS, "5", "How long to wait first."),
+    OPTION_NAMED("respawn_interval_secs", StreamingOptions, respawn_interval_ms, OPT_SECONDS, "5",
+                 "How long to wait first."),
     {0},
 };
 
 static const Option options[] = {
     OPTION_INLINE(Exec, program, program_options),
-    OPTION(Exec, mode, OPT_CHOICE, "scheduled", "Run the command at intervals, or keep it running.", CHOICES("scheduled", "streaming")),
+    OPTION(Exec, mode, OPT_CHOICE, "scheduled", "Run the command at intervals, or keep it running.",
+           CHOICES("scheduled", "streaming")),
     OPTION(Exec, scheduled, OPT_GROUP, NULL, "Settings for the mode of this name.", .group = scheduled_options),
     OPTION(Exec, streaming, OPT_GROUP, NULL, "Settings for the mode of this name.", .group = streaming_options),
     DECODING_OPTIONS(Exec),
@@ -187,8 +191,16 @@ static const Option options[] = {
 };
 
 const SourceType exec_source = {
-    .component = {.kind = COMPONENT_SOURCE, .name = "exec", .help = "Run a command and read its output.",
-                  .size = sizeof(Exec), .options = options, .gives = EVENT_LOG, .prepare = exec_prepare,},
+    .component =
+        {
+            .kind = COMPONENT_SOURCE,
+            .name = "exec",
+            .help = "Run a command and read its output.",
+            .size = sizeof(Exec),
+            .options = options,
+            .gives = EVENT_LOG,
+            .prepare = exec_prepare,
+        },
     .run = exec_run,
     .decode = decoder_decode,
     .replay = decoder_replay,

@@ -9,7 +9,8 @@ static size_t count_cores(Scrape *scrape)
     scrape_list(scrape, scrape_path(scrape, "%s/devices/system/cpu", scrape->sysfs), LIST_FOLDERS, &cpus);
     AUTO(map_free) Map cores = {0};
     VEC_EACH (cpu, &cpus) {
-        Str siblings = scrape_try(scrape, "%s/devices/system/cpu/%s/topology/thread_siblings_list", scrape->sysfs, *cpu);
+        Str siblings =
+            scrape_try(scrape, "%s/devices/system/cpu/%s/topology/thread_siblings_list", scrape->sysfs, *cpu);
         if (siblings.len > 0)
             map_claim(&cores, siblings);
     }

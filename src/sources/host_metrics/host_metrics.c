@@ -8,9 +8,17 @@ static const struct {
     const char *name;
     void (*collect)(Scrape *scrape);
 } collectors[] = {
-    {"cgroups", collect_cgroups}, {"cpu", collect_cpu},   {"disk", collect_disk},     {"filesystem", collect_filesystem},
-    {"host", collect_host},       {"load", collect_load}, {"memory", collect_memory}, {"network", collect_network},
-    {"process", collect_process}, {"tcp", collect_tcp},   {"temperature", collect_temperature},
+    {"cgroups", collect_cgroups},
+    {"cpu", collect_cpu},
+    {"disk", collect_disk},
+    {"filesystem", collect_filesystem},
+    {"host", collect_host},
+    {"load", collect_load},
+    {"memory", collect_memory},
+    {"network", collect_network},
+    {"process", collect_process},
+    {"tcp", collect_tcp},
+    {"temperature", collect_temperature},
 };
 
 // The objects that a sample's event is made of, with all that they have in common filled in.
@@ -46,8 +54,12 @@ static Blank blank_new(Arena *arena, const char *type, const char *namespace)
     metric->values[slot_of(metric, "kind")] = value_string(STR("absolute"));
     if (*namespace)
         metric->values[slot_of(metric, "namespace")] = value_string(str_of(namespace));
-    return (Blank){metric, shape_prepare(&STR("value"), 1), slot_of(metric, "name"), slot_of(metric, type),
-                   slot_of(metric, "tags"), slot_of(metric, "timestamp")};
+    return (Blank){metric,
+                   shape_prepare(&STR("value"), 1),
+                   slot_of(metric, "name"),
+                   slot_of(metric, type),
+                   slot_of(metric, "tags"),
+                   slot_of(metric, "timestamp")};
 }
 
 static bool turn_on(HostMetrics *host, const char *name, Setup *setup)
@@ -175,11 +187,13 @@ static const Option cgroup_options[] = {
     {0},
 };
 
-#define COLLECTOR_OPTION(field, table) \
-    OPTION_NAMED(#field, HostMetrics, options.field, OPT_GROUP, NULL, "Settings for the collector of this name.", .group = (table))
+#define COLLECTOR_OPTION(field, table)                                                                            \
+    OPTION_NAMED(#field, HostMetrics, options.field, OPT_GROUP, NULL, "Settings for the collector of this name.", \
+                 .group = (table))
 
 static const Option options[] = {
-    OPTION_NAMED("scrape_interval_secs", HostMetrics, interval_ms, OPT_SECONDS, "15", "Time between scrapes.", .positive = true),
+    OPTION_NAMED("scrape_interval_secs", HostMetrics, interval_ms, OPT_SECONDS, "15", "Time between scrapes.",
+                 .positive = true),
     OPTION(HostMetrics, namespace, OPT_TEXT, "host", "The metrics' namespace. Empty for none."),
     OPTION(HostMetrics, collectors, OPT_TEXTS, "cgroups,cpu,disk,filesystem,host,load,memory,network,process,tcp",
            "What to collect: any of the default ones, and `temperature`."),
@@ -192,10 +206,17 @@ static const Option options[] = {
 };
 
 const SourceType host_metrics_source = {
-    .component = {.kind = COMPONENT_SOURCE, .name = "host_metrics",
-                  .help = "Collect this host's metrics from /proc and /sys, or from PROCFS_ROOT and SYSFS_ROOT.",
-                  .size = sizeof(HostMetrics), .options = options, .gives = EVENT_METRIC,
-                  .prepare = host_metrics_prepare, .release = host_metrics_release,},
+    .component =
+        {
+            .kind = COMPONENT_SOURCE,
+            .name = "host_metrics",
+            .help = "Collect this host's metrics from /proc and /sys, or from PROCFS_ROOT and SYSFS_ROOT.",
+            .size = sizeof(HostMetrics),
+            .options = options,
+            .gives = EVENT_METRIC,
+            .prepare = host_metrics_prepare,
+            .release = host_metrics_release,
+        },
     .run = host_metrics_run,
     .decode = host_metrics_decode,
 };

@@ -11,8 +11,8 @@ enum { KERNEL_THREAD = 0x200000 }; // in the flags
 enum { FLAGS = 6, USER_TICKS = 11, SYSTEM_TICKS, START_TICKS = 19, VIRTUAL_BYTES, RESIDENT_PAGES, COLUMNS };
 
 typedef struct {
-    uint64_t name_hash; // changes when it runs another program
-    double start_ticks; // changes when the pid is used again
+    uint64_t name_hash;         // changes when it runs another program
+    double start_ticks;         // changes when the pid is used again
     double cpu_seconds, uptime; // when it was last seen
     char command[];
 } Process;
@@ -72,7 +72,8 @@ static Process *collect_one(Scrape *scrape, const char *pid, double uptime)
 
     SCRAPE_TAGS(scrape, {"pid", str_of(pid)}, {"name", str_of(name)}, {"command", str_of(process->command)});
     if (uptime > process->uptime)
-        scrape_gauge(scrape, "process_cpu_usage", 100 * (cpu_seconds - process->cpu_seconds) / (uptime - process->uptime));
+        scrape_gauge(scrape, "process_cpu_usage",
+                     100 * (cpu_seconds - process->cpu_seconds) / (uptime - process->uptime));
     scrape_gauge(scrape, "process_memory_usage", stat[RESIDENT_PAGES] * getpagesize());
     scrape_gauge(scrape, "process_memory_virtual_usage", stat[VIRTUAL_BYTES]);
     scrape_counter(scrape, "process_runtime", floor(fdim(uptime, started)));

@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     size_t logical_cpus, physical_cpus;
     Map processes;    // by pid
-    Map peaks; // of temperature, by sensor
+    Map peaks;        // of temperature, by sensor
     Map stuck_mounts; // by mountpoint
 } Memory;
 
@@ -102,7 +102,7 @@ typedef VEC(const char *) Names;
 typedef enum { LIST_ALL, LIST_FOLDERS } Listing;
 bool scrape_list(Scrape *scrape, const char *folder, Listing listing, Names *names);
 
-double text_number(Str text);                 // the first word
+double text_number(Str text);                  // the first word
 double text_field(Str lines, const char *key); // the second word of the line whose first is `key`
 void text_numbers(Str words, double *numbers, size_t count);
 

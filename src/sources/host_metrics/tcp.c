@@ -4,8 +4,9 @@
 #include <stdio.h>
 
 // By the kernel's number.
-static const char *const states[] = {NULL,    "established", "syn_sent", "syn_recv", "fin_wait1", "fin_wait2", "time_wait",
-                                     "close", "close_wait",  "last_ack", "listen",   "closing",   "new_syn_recv"};
+static const char *const states[] = {NULL,        "established", "syn_sent",    "syn_recv",   "fin_wait1",
+                                     "fin_wait2", "time_wait",   "close",       "close_wait", "last_ack",
+                                     "listen",    "closing",     "new_syn_recv"};
 
 typedef struct {
     uint64_t connections[COUNT(states)];
