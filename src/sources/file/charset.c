@@ -6,8 +6,9 @@
 static const char *iconv_name(const char *name)
 {
     static const char *const names[][2] = {
-        {"utf-16", "UTF-16LE"}, {"utf-32", "UTF-32LE"}, {"latin1", "CP1252"}, {"iso-8859-1", "CP1252"}, {"ascii", "CP1252"}, {"us-ascii", "CP1252"},
-        {"shift_jis", "CP932"}, {"euc-kr", "CP949"},  {"gb2312", "GB18030"},    {"gbk", "GB18030"},
+        {"utf-16", "UTF-16LE"}, {"utf-32", "UTF-32LE"}, {"latin1", "CP1252"},   {"iso-8859-1", "CP1252"},
+        {"ascii", "CP1252"},    {"us-ascii", "CP1252"}, {"shift_jis", "CP932"}, {"euc-kr", "CP949"},
+        {"gb2312", "GB18030"},  {"gbk", "GB18030"},
     };
     for (size_t i = 0; i < COUNT(names); i++)
         if (str_eq_nocase(str_of(name), str_of(names[i][0])))

@@ -116,7 +116,8 @@ static bool read_batch(Files *files)
         if (!reader_is_due(files, tail, now_ms))
             continue;
         batch = batch ? batch : source_acquire(files->source);
-        for (int reads = 0; reads < READS_PER_TURN && !batch_is_full(batch) && reader_is_due(files, tail, now_ms); reads++)
+        for (int reads = 0; reads < READS_PER_TURN && !batch_is_full(batch) && reader_is_due(files, tail, now_ms);
+             reads++)
             reader_read(files, tail, batch);
         has_more |= batch_is_full(batch) || reader_is_due(files, tail, now_ms) || tail->is_gzip;
         if (files->oldest_first && reader_is_due(files, tail, now_ms))
@@ -156,7 +157,8 @@ static bool file_run(void *self, Source *source, Error *err)
 
 static const Option fingerprint_options[] = {
     OPTION(FingerprintOptions, strategy, OPT_CHOICE, "checksum",
-           "With `checksum`, a copy that rotation made goes on from its original's position.", CHOICES("checksum", "device_and_inode")),
+           "With `checksum`, a copy that rotation made goes on from its original's position.",
+           CHOICES("checksum", "device_and_inode")),
     OPTION(FingerprintOptions, ignored_header_bytes, OPT_COUNT, "0", "Bytes at the start of a file that may change."),
     OPTION(FingerprintOptions, lines, OPT_COUNT, "1", "Used only to recognise files in Vector's checkpoints."),
     OPTION_IGNORED("bytes", "files are told apart by their inodes and contents."),
@@ -164,25 +166,31 @@ static const Option fingerprint_options[] = {
 };
 
 static const Option options[] = {
-    OPTION(Files, include, OPT_TEXTS, NULL, "Globs for the files to read. `**` is any number of folders.", .required = true),
+    OPTION(Files, include, OPT_TEXTS, NULL, "Globs for the files to read. `**` is any number of folders.",
+           .required = true),
     OPTION(Files, exclude, OPT_TEXTS, NULL, "Globs for those to leave out. Here `*` also matches a slash."),
-    OPTION(Files, read_from, OPT_CHOICE, "beginning", "Where to start in the files that exist at the first start.", CHOICES("beginning", "end")),
+    OPTION(Files, read_from, OPT_CHOICE, "beginning", "Where to start in the files that exist at the first start.",
+           CHOICES("beginning", "end")),
     OPTION(Files, ignore_checkpoints, OPT_SWITCH, NULL, "Treat every start as the first."),
     OPTION(Files, start_at_beginning, OPT_BOOL, "false", "An older name for `ignore_checkpoints`."),
     OPTION_NAMED("ignore_older_secs", Files, ignore_older_ms, OPT_SECONDS, NULL,
                  "Start at the end of a new file that was last written longer ago than this.", .alias = "ignore_older"),
     OPTION_NAMED("remove_after_secs", Files, remove_after_ms, OPT_SECONDS, NULL,
-                 "Delete a file once all of it is in the spool and it has not grown for this long.", .alias = "remove_after"),
+                 "Delete a file once all of it is in the spool and it has not grown for this long.",
+                 .alias = "remove_after"),
     OPTION(Files, oldest_first, OPT_BOOL, "false", "Read older files to their end first, instead of in turns."),
     OPTION_INLINE(Files, lines, lines_options),
     OPTION(Files, file_key, OPT_TEXT, "file", "The field for the file's path. Empty for none."),
     OPTION(Files, offset_key, OPT_TEXT, NULL, "A field for the line's byte offset."),
     HOST_KEY_OPTION(Files),
-    OPTION(Files, fingerprint, OPT_GROUP, NULL, "How files are told apart.", .group = fingerprint_options, .alias = "fingerprinting"),
-    OPTION_NAMED("glob_minimum_cooldown_ms", Files, scan_interval_ms, OPT_COUNT, "1000", "Time between searches for new files.", .alias = "glob_minimum_cooldown"),
+    OPTION(Files, fingerprint, OPT_GROUP, NULL, "How files are told apart.", .group = fingerprint_options,
+           .alias = "fingerprinting"),
+    OPTION_NAMED("glob_minimum_cooldown_ms", Files, scan_interval_ms, OPT_COUNT, "1000",
+                 "Time between searches for new files.", .alias = "glob_minimum_cooldown"),
     OPTION_NAMED("rotate_wait_secs", Files, rotate_wait_ms, OPT_SECONDS, "60",
                  "Follow a file that was renamed out of `include` until it has not grown for this long."),
-    OPTION_NAMED("forget_after_secs", Files, forget_after_ms, OPT_SECONDS, "86400", "Keep the position of a file that has gone for this long."),
+    OPTION_NAMED("forget_after_secs", Files, forget_after_ms, OPT_SECONDS, "86400",
+                 "Keep the position of a file that has gone for this long."),
     OPTION(Files, data_dir, OPT_TEXT, NULL, "Where Vector's checkpoints are, if not in the global `data_dir`."),
     LOG_NAMESPACE_OPTION(Files),
     OPTION_IGNORED("max_read_bytes", "files take turns of up to 1 MiB."),
@@ -193,8 +201,17 @@ static const Option options[] = {
 };
 
 const SourceType file_source = {
-    .component = {.kind = COMPONENT_SOURCE, .name = "file", .help = "Follow files as they grow and are rotated.",
-                  .size = sizeof(Files), .options = options, .gives = EVENT_LOG, .prepare = file_prepare, .release = file_release,},
+    .component =
+        {
+            .kind = COMPONENT_SOURCE,
+            .name = "file",
+            .help = "Follow files as they grow and are rotated.",
+            .size = sizeof(Files),
+            .options = options,
+            .gives = EVENT_LOG,
+            .prepare = file_prepare,
+            .release = file_release,
+        },
     .run = file_run,
     .decode = decoder_decode,
     .replay = decoder_replay,

@@ -60,10 +60,11 @@ void files_save_start(const Files *files, Batch *batch);
 
 // scan.c
 bool files_scan(Files *files, Error *err);
-void files_watch(Files *files); // looks for news in the lively files alone
+void files_watch(Files *files);                                        // looks for news in the lively files alone
 void files_attach(Files *files, Tail *tail, const FileStatus *status); // to another file
 void files_forget(Files *files, Tail *tail);
-// Stops reading a file, and logs why unless `err` is NULL. It is tried again at the next scan or, after ERR_DATA, when it changes.
+// Stops reading a file, and logs why unless `err` is NULL. It is tried again at the next scan or, after ERR_DATA, when
+// it changes.
 void files_block(Files *files, Tail *tail, const Error *err);
 
 // lineage.c: a listing is of one folder at a time, and lasts for one scan.

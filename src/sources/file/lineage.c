@@ -7,7 +7,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#define SECONDS_NS(seconds) ((int64_t)(seconds) * NANOS_PER_SECOND)
+#define SECONDS_NS(seconds) ((int64_t)(seconds)*NANOS_PER_SECOND)
 
 // An open file, with its first bytes in `files->head`.
 typedef struct {
@@ -29,7 +29,8 @@ static void list_siblings(Listing *listing, const char *path)
     if (!entries)
         return;
     for (const struct dirent *entry; (entry = readdir(entries));)
-        VEC_PUSH_IN(&listing->arena, &listing->siblings, (Sibling){arena_text(&listing->arena, str_of(entry->d_name)), entry->d_ino});
+        VEC_PUSH_IN(&listing->arena, &listing->siblings,
+                    (Sibling){arena_text(&listing->arena, str_of(entry->d_name)), entry->d_ino});
     closedir(entries);
 }
 
@@ -122,7 +123,8 @@ static bool try_sibling(Files *files, Tail *lost, const char *path)
     if (fd < 0 || !fd_status(fd, &candidate.status))
         return false;
     candidate.content = content_of(fd);
-    Kinship kinship = reader_head(files, &candidate.content, &(Error){0}) ? kinship_of(files, lost, &candidate) : NOT_A_COPY;
+    Kinship kinship =
+        reader_head(files, &candidate.content, &(Error){0}) ? kinship_of(files, lost, &candidate) : NOT_A_COPY;
     if (kinship != NOT_A_COPY) {
         tail_move(lost, path, false);
         go_on_in(files, lost, &candidate, kinship);
@@ -139,7 +141,8 @@ void lineage_find_copy(Files *files, Tail *lost, Listing *listing)
     AUTO(buf_free) Buf path = {0};
     Str stem = stem_of(lost);
     VEC_EACH (sibling, &listing->siblings)
-        if (strncmp(sibling->name, stem.ptr, stem.len) == 0 && try_sibling(files, lost, sibling_path(listing, sibling, &path)))
+        if (strncmp(sibling->name, stem.ptr, stem.len) == 0 &&
+            try_sibling(files, lost, sibling_path(listing, sibling, &path)))
             return;
 }
 
@@ -150,7 +153,8 @@ static bool take_place_of_lost(Files *files, Tail *newcomer, Candidate *candidat
     Kinship best_kinship = NOT_A_COPY;
     VEC_EACH (each, &files->tails) {
         Tail *lost = *each;
-        if ((lost->state != TAIL_GONE && lost->state != TAIL_TRUNCATED) || (best && best->progress.offset >= lost->progress.offset))
+        if ((lost->state != TAIL_GONE && lost->state != TAIL_TRUNCATED) ||
+            (best && best->progress.offset >= lost->progress.offset))
             continue;
         Kinship kinship = kinship_of(files, lost, candidate);
         if (kinship != NOT_A_COPY) {
@@ -191,7 +195,8 @@ static bool may_be_rotating(Files *files, const Tail *newcomer, Candidate *candi
     bool is_fresh = (wall_clock_ns() - candidate->status.changed_ns) / 1000000 < patience_ms;
     VEC_EACH (each, &files->tails) {
         Tail *original = *each;
-        if (original->state != TAIL_FOLLOWED || !(is_fresh || original->status.is_deleted) || !starts_alike(files, original, candidate))
+        if (original->state != TAIL_FOLLOWED || !(is_fresh || original->status.is_deleted) ||
+            !starts_alike(files, original, candidate))
             continue;
         if (original->status.is_deleted || ends_within(files, original, candidate))
             return true;

@@ -70,7 +70,8 @@ bool lines_check_start(const Lines *lines, Str start, Error *err)
 {
     if (!starts_as_utf16(start) || (lines->bom.len > 0 && str_starts_with(start, lines->bom)))
         return true;
-    return fail(err, ERR_DATA, "it is UTF-16, and needs `encoding.charset: UTF-16%s`", start.ptr[0] == '\xff' ? "LE" : "BE");
+    return fail(err, ERR_DATA, "it is UTF-16, and needs `encoding.charset: UTF-16%s`",
+                start.ptr[0] == '\xff' ? "LE" : "BE");
 }
 
 // `bytes` starts with a whole character.
@@ -107,7 +108,8 @@ static void spill(const Lines *lines, Cut *cut)
         piece.len -= MIN(piece.len, lines->delimiter.len - 1); // which may be the start of one
         piece.len -= piece.len % lines->charset.unit;
     }
-    Part part = {PART_FRAGMENT, piece, cut->offset, cut->fields, decoder_fragment_reason(cut->decoder, cut->batch, cut->spilled)};
+    Part part = {PART_FRAGMENT, piece, cut->offset, cut->fields,
+                 decoder_fragment_reason(cut->decoder, cut->batch, cut->spilled)};
     if (!lines_are_plain(lines)) {
         size_t start = cut->batch->bytes.len;
         buf_add(&cut->batch->bytes, piece);
@@ -203,7 +205,8 @@ static bool cut_message(Lines *lines, Cut *cut)
         cut->has_group = true;
         return false;
     }
-    batch_add_part(cut->batch, (Part){is_group ? PART_JOINED : PART_FRAME, batch_since(cut, start), before.offset, cut->fields});
+    batch_add_part(cut->batch,
+                   (Part){is_group ? PART_JOINED : PART_FRAME, batch_since(cut, start), before.offset, cut->fields});
     return true;
 }
 
@@ -226,13 +229,15 @@ void lines_cut(Lines *lines, Cut *cut)
 }
 
 static const Option multiline_options[] = {
-    OPTION(MultilineOptions, start_pattern, OPT_TEXT, NULL, "A regex for the line that starts a group.", .required = true),
+    OPTION(MultilineOptions, start_pattern, OPT_TEXT, NULL, "A regex for the line that starts a group.",
+           .required = true),
     OPTION(MultilineOptions, condition_pattern, OPT_TEXT, NULL, "A regex for the lines after it.", .required = true),
     OPTION(MultilineOptions, mode, OPT_CHOICE, NULL,
            "The group takes the lines that meet the condition (`continue_through`), and one more (`continue_past`); or "
            "those that do not (`halt_before`), and one more (`halt_with`).",
            .required = true, CHOICES("continue_through", "continue_past", "halt_before", "halt_with")),
-    OPTION(MultilineOptions, timeout_ms, OPT_COUNT, NULL, "A group ends when its file has not grown for this long.", .required = true),
+    OPTION(MultilineOptions, timeout_ms, OPT_COUNT, NULL, "A group ends when its file has not grown for this long.",
+           .required = true),
     {0},
 };
 
@@ -244,9 +249,12 @@ static const Option encoding_options[] = {
 const Option lines_options[] = {
     OPTION(Lines, line_delimiter, OPT_TEXT, "\n", "What ends a line. A carriage return before a newline is removed."),
     OPTION(Lines, max_line_bytes, OPT_BYTES, "102400", "A longer line becomes a reject.", .positive = true),
-    OPTION(Lines, encoding, OPT_SECTION, NULL, "For files that are not UTF-8.", .group = encoding_options, .group_size = sizeof(EncodingOptions)),
-    OPTION(Lines, multiline, OPT_SECTION, NULL, "Joins lines into one message.", .group = multiline_options, .group_size = sizeof(MultilineOptions)),
-    OPTION(Lines, message_start_indicator, OPT_TEXT, NULL, "An older form of `multiline`: a regex for each first line."),
+    OPTION(Lines, encoding, OPT_SECTION, NULL, "For files that are not UTF-8.", .group = encoding_options,
+           .group_size = sizeof(EncodingOptions)),
+    OPTION(Lines, multiline, OPT_SECTION, NULL, "Joins lines into one message.", .group = multiline_options,
+           .group_size = sizeof(MultilineOptions)),
+    OPTION(Lines, message_start_indicator, OPT_TEXT, NULL,
+           "An older form of `multiline`: a regex for each first line."),
     OPTION(Lines, multi_line_timeout, OPT_COUNT, "1000", "Its timeout, in milliseconds."),
     {0},
 };

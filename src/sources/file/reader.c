@@ -147,7 +147,8 @@ static void deliver(Files *files, Tail *tail, Batch *batch, Str bytes, Outlook o
     LogFields *fields = ARENA_NEW(&batch->arena, LogFields);
     *fields = files->decoder.fields;
     fields->values[FIELD_FILE] = value_string(arena_copy(&batch->arena, str_of(tail->path)));
-    Cut cut = {&files->decoder, batch, fields, outlook, str_skip(bytes, progress->mark.len), progress->offset, progress->spilled};
+    Cut cut = {&files->decoder,  batch, fields, outlook, str_skip(bytes, progress->mark.len), progress->offset,
+               progress->spilled};
     skip_hole(&files->lines, str_take(bytes, progress->mark.len), &cut);
     lines_cut(&files->lines, &cut);
 
@@ -234,7 +235,8 @@ static void read_last_words(Files *files, Tail *tail, Batch *batch, Buf *raw)
     if (tail->copy.len > 0)
         deliver(files, tail, batch, str_skip(buf_str(raw), start), NO_MORE_COMES);
     else
-        log_warn(files->lines.id, "%s was taken away with an unfinished message of %zu bytes", tail->path, tail->pending);
+        log_warn(files->lines.id, "%s was taken away with an unfinished message of %zu bytes", tail->path,
+                 tail->pending);
     tail->pending = 0;
 }
 

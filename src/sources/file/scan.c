@@ -148,7 +148,8 @@ static void follow_stray(Files *files, Tail *tail, Listing *listing)
     } else if (!is_there && !lineage_find_renamed(tail, listing)) {
         lose(files, tail, TAIL_GONE);
         lineage_find_copy(files, tail, listing);
-    } else if (!has_unread(tail) && !tail->is_suspect && (tail->state != TAIL_NEW || tail->status.size == 0 || tail->is_blocked)) {
+    } else if (!has_unread(tail) && !tail->is_suspect &&
+               (tail->state != TAIL_NEW || tail->status.size == 0 || tail->is_blocked)) {
         int64_t wait_ms = tail->status.is_deleted ? DELETED_WAIT_MS : files->rotate_wait_ms;
         if (monotonic_ms() - tail->quiet_since_ms >= wait_ms)
             lose(files, tail, TAIL_GONE);
@@ -166,7 +167,10 @@ static void start_over(Files *files, Tail *tail, Listing *listing)
     lineage_find_copy(files, tail, listing);
 }
 
-static bool is_unsettled(const Tail *tail) { return tail->state == TAIL_NEW && tail->has_news && tail->status.size > 0; }
+static bool is_unsettled(const Tail *tail)
+{
+    return tail->state == TAIL_NEW && tail->has_news && tail->status.size > 0;
+}
 
 static void account_for_known(Files *files)
 {
@@ -190,8 +194,9 @@ static void account_for_known(Files *files)
 static bool is_done_with(const Files *files, const Tail *tail)
 {
     bool is_whole = tail->progress.finished_size == tail->status.size || !tail->is_gzip;
-    return files->remove_after_ms >= 0 && tail->state == TAIL_FOLLOWED && tail->is_included && is_whole && !has_unread(tail) &&
-           !tail->is_blocked && !tail->is_suspect && monotonic_ms() - tail->quiet_since_ms >= files->remove_after_ms;
+    return files->remove_after_ms >= 0 && tail->state == TAIL_FOLLOWED && tail->is_included && is_whole &&
+           !has_unread(tail) && !tail->is_blocked && !tail->is_suspect &&
+           monotonic_ms() - tail->quiet_since_ms >= files->remove_after_ms;
 }
 
 static void remove_finished(Files *files)
@@ -270,7 +275,8 @@ bool files_scan(Files *files, Error *err)
     files->wants_scan = false;
     find_included(files);
     account_for_known(files);
-    if (files->is_first_start && !files->has_scanned && files->ignore_checkpoints != SWITCH_ON && !takeover_apply(files, err))
+    if (files->is_first_start && !files->has_scanned && files->ignore_checkpoints != SWITCH_ON &&
+        !takeover_apply(files, err))
         return false;
     VEC_EACH (tail, &files->tails)
         if (is_unsettled(*tail))

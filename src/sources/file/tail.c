@@ -107,11 +107,13 @@ void tail_spare_descriptor(Tail *tail, unsigned percent)
 }
 
 // The numbers of a saved position, in their order.
-#define SAVED_NUMBERS(tail) \
-    {&(tail)->status.id.device, &(tail)->status.id.inode, (uint64_t *)&(tail)->status.id.born_ns, \
-     &(tail)->progress.offset, &(tail)->progress.spilled, &(tail)->progress.head.len, &(tail)->progress.head.hash, \
-     &(tail)->progress.mark.len, &(tail)->progress.mark.hash, (uint64_t *)&(tail)->progress.modified_ns, \
-     &(tail)->progress.finished_size, (uint64_t *)&(tail)->lost_ns}
+#define SAVED_NUMBERS(tail)                                                                                          \
+    {                                                                                                                \
+        &(tail)->status.id.device, &(tail)->status.id.inode, (uint64_t *)&(tail)->status.id.born_ns,                 \
+            &(tail)->progress.offset, &(tail)->progress.spilled, &(tail)->progress.head.len,                         \
+            &(tail)->progress.head.hash, &(tail)->progress.mark.len, &(tail)->progress.mark.hash,                    \
+            (uint64_t *)&(tail)->progress.modified_ns, &(tail)->progress.finished_size, (uint64_t *)&(tail)->lost_ns \
+    }
 
 void tail_save(Tail *tail, Batch *batch)
 {
@@ -145,7 +147,8 @@ Tail *tail_load(Str key, Str value)
     for (size_t i = 0; i < COUNT(numbers); i++)
         *numbers[i] = wire_varint(&in);
     const Progress *progress = &tail->progress;
-    if (!in.failed && tail->state < TAIL_FORGOTTEN && progress->head.len <= HEAD_BYTES && progress->mark.len <= MIN(progress->offset, MARK_BYTES))
+    if (!in.failed && tail->state < TAIL_FORGOTTEN && progress->head.len <= HEAD_BYTES &&
+        progress->mark.len <= MIN(progress->offset, MARK_BYTES))
         return tail;
     tail_free(tail);
     return NULL;

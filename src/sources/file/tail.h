@@ -25,7 +25,7 @@ typedef struct {
 } Progress;
 
 typedef enum {
-    TAIL_NEW,       // it is empty, or may yet turn out to be a copy of another
+    TAIL_NEW, // it is empty, or may yet turn out to be a copy of another
     TAIL_FOLLOWED,
     TAIL_GONE,      // the file is out of sight, though it or a copy may turn up
     TAIL_TRUNCATED, // the file holds something else now, though a copy may turn up
