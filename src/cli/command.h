@@ -29,6 +29,8 @@ typedef struct {
 // X(name) stands for `const Command name_command`. --help keeps this order.
 // clang-format off
 #define COMMANDS(X) \
+    X(query) \
+    X(db) \
     X(validate) \
     X(graph) \
     X(list) \
@@ -51,6 +53,9 @@ TypeList component_types_of(Arena *arena, ComponentKind kind); // by name
 // Load a config, or a config and its graph, and print errors and warnings on stderr. NULL after an error.
 Config *command_load_config(const ConfigInput *input, Error *err);
 Graph *command_load_graph(const ConfigInput *input, Error *err);
+
+// The config if one was given, else one of defaults, for a command that runs none of its components.
+Config *command_load_settings(const Invocation *call, Error *err);
 
 // The two halves of command_load_graph(). Printing frees the report's text, and sets `err` if it has errors.
 Graph *command_build_graph(const ConfigInput *input, Report *report);

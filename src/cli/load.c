@@ -33,6 +33,14 @@ Graph *command_load_graph(const ConfigInput *input, Error *err)
     return graph;
 }
 
+Config *command_load_settings(const Invocation *call, Error *err)
+{
+    ConfigInput input = call->config;
+    input.text = "{}";
+    input.allow_empty = true;
+    return command_load_config(&input, err);
+}
+
 const char *command_data_dir(const Invocation *call, Error *err)
 {
     if (call->config.data_dir)

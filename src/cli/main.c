@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "cli/flags.h"
 #include "cli/help.h"
+#include "clickhouse/embedded.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -144,6 +145,7 @@ static bool dispatch(Arena *arena, TextList arguments, Error *err)
 
 int main(int argc, char **argv)
 {
+    embedded_main(argc, argv);
     // A peer that hangs up is an error to handle where the write fails.
     signal(SIGPIPE, SIG_IGN);
 

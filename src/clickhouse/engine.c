@@ -1,5 +1,5 @@
 // The embedded engine's process. libchdb is clickhouse-local, which listens only while it has queries left to read.
-// So it is given two files of queries: one that starts the listeners, and a pipe that stays open until it should stop.
+// So its files of queries are pipes, which it waits on in turn and which we fill when the time has come.
 #include "clickhouse/engine.h"
 
 #include "base/file.h"
@@ -17,15 +17,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STOP_TIMEOUT_SECONDS = 20 };
+enum { STOP_TIMEOUT_SECONDS = 20, POLL_US = 2000 };
+typedef enum { STEP_LISTEN, STEP_UNLISTEN, STEP_EXIT, STEP_COUNT } Step;
 
 typedef struct {
     int terminal; // the master's side of stdin
-    int first[2], last[2];
+    struct {
+        int fds[2];
+        char argument[48];
+    } pipes[STEP_COUNT];
 } Engine;
 
-// Counts the listening sockets of this process, and if asked, ends the input of all sockets.
-static int visit_sockets(bool shut)
+// Counts the listening sockets of this process, and if asked, ends the input of the others.
+static int visit_sockets(bool hang_up)
 {
     int listening = 0;
     DIR *fds = opendir("/proc/self/fd");
@@ -36,7 +40,7 @@ static int visit_sockets(bool shut)
             getsockopt((int)fd, SOL_SOCKET, SO_ACCEPTCONN, &accepts, &(socklen_t){sizeof accepts}) < 0)
             continue;
         listening += accepts;
-        if (shut)
+        if (hang_up && !accepts)
             shutdown((int)fd, SHUT_RD);
     }
     if (fds)
@@ -44,27 +48,32 @@ static int visit_sockets(bool shut)
     return listening;
 }
 
-static void *watch(void *argument)
+// Returns once the engine has run the statement, which shows in its reading the line break in the next pipe.
+static void run_step(Engine *engine, Step step, const char *statement)
+{
+    dprintf(engine->pipes[step].fds[1], "%s", statement);
+    close(engine->pipes[step].fds[1]);
+    for (int unread; ioctl(engine->pipes[step + 1].fds[0], FIONREAD, &unread) == 0 && unread > 0; usleep(POLL_US))
+        if (step == STEP_UNLISTEN)
+            visit_sockets(true); // an idle client would delay the stop by five seconds
+}
+
+static void *steer(void *argument)
 {
     Engine *engine = argument;
-
-    // Once the engine has read from its last file, it is done with the first. It stays up even if that failed.
-    for (int unread = 1; unread > 0 && ioctl(engine->last[0], FIONREAD, &unread) == 0;)
-        usleep(5000);
-    if (visit_sockets(false) < 2)
+    run_step(engine, STEP_LISTEN, "SYSTEM START LISTEN QUERIES ALL");
+    if (visit_sockets(false) < 2) // it has said why, but would stay up
         _exit(EXIT_FAILURE);
 
     engine_lock(ENGINE_LOCK_FD, F_OFD_SETLKW, ENGINE_LEASE, F_WRLCK);
-
-    // The listeners go first, because `default` is shut only while the engine holds its session. An idle client would
-    // delay the stop by five seconds.
+    alarm(STOP_TIMEOUT_SECONDS);
+    // The listeners go first, because `default` is shut only while the engine holds its session.
+    run_step(engine, STEP_UNLISTEN, "SYSTEM STOP LISTEN QUERIES ALL");
     visit_sockets(true);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     close(engine->terminal);
-    close(engine->last[1]);
-    sleep(STOP_TIMEOUT_SECONDS);
-    fputs("the engine did not stop in time\n", stderr);
-    _exit(EXIT_FAILURE);
+    close(engine->pipes[STEP_EXIT].fds[1]);
+    return NULL;
 }
 
 static bool open_inputs(Engine *engine, Error *err)
@@ -74,10 +83,13 @@ static bool open_inputs(Engine *engine, Error *err)
     if (openpty(&engine->terminal, &input, NULL, NULL, NULL) < 0 || dup2(input, STDIN_FILENO) < 0)
         return fail_errno(err, "opening a pseudo-terminal");
     close(input);
-    if (pipe(engine->first) < 0 || pipe(engine->last) < 0)
-        return fail_errno(err, "pipe");
-    AUTO(fd_close) int first = engine->first[1];
-    return fd_write(first, STR("SYSTEM START LISTEN QUERIES ALL"), err) && fd_write(engine->last[1], STR("\n"), err);
+    for (Step step = 0; step < STEP_COUNT; step++) {
+        int *fds = engine->pipes[step].fds;
+        if (pipe(fds) < 0 || write(fds[1], "\n", 1) < 0)
+            return fail_errno(err, "making a pipe");
+        snprintf(engine->pipes[step].argument, sizeof engine->pipes->argument, "--queries-file=/dev/fd/%d", fds[0]);
+    }
+    return true;
 }
 
 static bool serve(const char *folder, const char *library, Error *err)
@@ -96,19 +108,19 @@ static bool serve(const char *folder, const char *library, Error *err)
     if (!query_cmdline)
         return fail(err, ERR_FATAL, "%s", dlerror());
 
-    char first[48], last[48];
-    snprintf(first, sizeof first, "--queries-file=/dev/fd/%d", engine.first[0]);
-    snprintf(last, sizeof last, "--queries-file=/dev/fd/%d", engine.last[0]);
-    char *arguments[] = {"clickhouse",
-                         "--path=data",
-                         "--config-file=config.xml",
-                         "--interactive",
-                         "--disable_suggestion",
-                         "--history_file=/dev/null",
-                         first,
-                         last,
-                         NULL};
-    thread_start("lease", watch, &engine);
+    char *arguments[] = {
+        "clickhouse",
+        "--path=data",
+        "--config-file=config.xml",
+        "--interactive",
+        "--disable_suggestion",
+        "--history_file=/dev/null",
+        engine.pipes[STEP_LISTEN].argument,
+        engine.pipes[STEP_UNLISTEN].argument,
+        engine.pipes[STEP_EXIT].argument,
+        NULL,
+    };
+    pthread_detach(thread_start("steer", steer, &engine));
     query_cmdline(COUNT(arguments) - 1, arguments);
     return true;
 }

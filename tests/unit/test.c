@@ -1,6 +1,7 @@
 #include "test.h"
 
 #include "base/vec.h"
+#include "clickhouse/embedded.h"
 #include "codec/json.h"
 #include "event/object.h"
 
@@ -104,6 +105,7 @@ const char *to_json(Value value)
 
 int main(int argc, char **argv)
 {
+    embedded_main(argc, argv);
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     return _cmocka_run_group_tests("millrace", tests.items, tests.count, NULL, NULL) != 0;
