@@ -57,7 +57,7 @@ target_link_libraries(core PUBLIC
 
 file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(millrace ${commands})
-target_link_libraries(millrace PRIVATE core)
+target_link_libraries(millrace PRIVATE core edit)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.c)
 add_executable(unit-tests EXCLUDE_FROM_ALL ${unit_tests})

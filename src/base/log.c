@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { GATE_MS = 10000 };
-
 static LogLevel least_level = LOG_INFO;
 static bool json_lines;
 
@@ -71,13 +69,18 @@ void log_write(LogLevel level, const char *component, const char *format, ...)
     va_end(arguments);
 }
 
-void log_gated(LogGate *gate, LogLevel level, const char *component, const char *format, ...)
+bool log_gate_pass(LogGate *gate, int64_t interval_ms)
 {
     int64_t now = monotonic_ms(), opens_at = gate->opens_at_ms;
-    if (now < opens_at || !atomic_compare_exchange_strong(&gate->opens_at_ms, &opens_at, now + GATE_MS)) {
-        gate->held_back++;
-        return;
-    }
+    if (interval_ms == 0 ||
+        (now >= opens_at && atomic_compare_exchange_strong(&gate->opens_at_ms, &opens_at, now + interval_ms)))
+        return true;
+    gate->held_back++;
+    return false;
+}
+
+void log_passed(LogGate *gate, LogLevel level, const char *component, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
     write_line(level, component, atomic_exchange(&gate->held_back, 0), format, arguments);

@@ -23,5 +23,10 @@ typedef struct {
     _Atomic uint64_t held_back;
 } LogGate;
 
-// Writes at most once in ten seconds, and then says how many messages it held back.
-PRINTF(4, 5) void log_gated(LogGate *gate, LogLevel level, const char *component, const char *format, ...);
+// Writes at most once in ten seconds, and then says how many messages it held back. The arguments of those are not
+// evaluated.
+#define log_gated(gate, ...) (log_gate_pass(gate, 10000) ? log_passed(gate, __VA_ARGS__) : (void)0)
+
+// Its two halves, for another interval.
+bool log_gate_pass(LogGate *gate, int64_t interval_ms);
+PRINTF(4, 5) void log_passed(LogGate *gate, LogLevel level, const char *component, const char *format, ...);

@@ -32,6 +32,7 @@ typedef struct {
     X(query) \
     X(db) \
     X(validate) \
+    X(vrl) \
     X(graph) \
     X(list) \
     X(reference) \

@@ -16,6 +16,7 @@ typedef struct {
     // Why a remap failed on this event and passed it on unchanged, or NULL. Sinks then make up no values for it.
     const char *failure;
     EventType type;
+    const Object *secrets; // of VRL's set_secret(), or NULL; never stored or shown
 } Event;
 
 static inline const Value *event_find(const Event *event, EventPath at)

@@ -38,7 +38,7 @@ static Value *claim_item(Arena *arena, Value *array, int64_t index)
     return segment_find(*array, (Segment){.index = index});
 }
 
-bool path_set(Arena *arena, Value *root, Path path, Value value)
+Value *path_claim(Arena *arena, Value *root, Path path)
 {
     Value *slot = root;
     for (size_t i = 0; i < path.count; i++) {
@@ -47,10 +47,17 @@ bool path_set(Arena *arena, Value *root, Path path, Value value)
         slot =
             segment.key.ptr ? object_claim(arena, slot->object, segment.key) : claim_item(arena, slot, segment.index);
         if (!slot)
-            return false;
+            return NULL;
     }
-    *slot = value_shared(value);
-    return true;
+    return slot;
+}
+
+bool path_set(Arena *arena, Value *root, Path path, Value value)
+{
+    Value *slot = path_claim(arena, root, path);
+    if (slot)
+        *slot = value_shared(value);
+    return slot != NULL;
 }
 
 static bool is_empty_container(Value value)
@@ -151,6 +158,17 @@ bool path_parse(Arena *arena, Str text, EventPath *parsed, Error *err)
     mem_copy(items, segments, count * sizeof(Segment));
     *parsed = (EventPath){{items, count}, in_metadata};
     return true;
+}
+
+bool path_equal(Path a, Path b)
+{
+    for (size_t i = 0; i < a.count && a.count == b.count; i++) {
+        Segment left = a.items[i], right = b.items[i];
+        if (!left.key.ptr != !right.key.ptr || left.index != right.index ||
+            !str_eq(key_text(left.key), key_text(right.key)))
+            return false;
+    }
+    return a.count == b.count;
 }
 
 void path_print(Buf *out, Path path)

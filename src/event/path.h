@@ -55,6 +55,9 @@ static inline Value path_read(Value *root, Path path)
 // Creates parents, replaces whatever is in the way, and pads arrays with null. False only past PATH_MAX_PADDING.
 bool path_set(Arena *arena, Value *root, Path path, Value value);
 
+// The same in two steps: the place to store a value, or NULL.
+Value *path_claim(Arena *arena, Value *root, Path path);
+
 // False if absent. Removing the root leaves an empty container of its kind, or null. With `compact`, parents that
 // become empty go too. `removed` may be NULL.
 bool path_remove(Arena *arena, Value *root, Path path, bool compact, Value *removed);
@@ -66,4 +69,5 @@ typedef struct {
 } EventPath;
 bool path_parse(Arena *arena, Str text, EventPath *parsed, Error *err);
 
+bool path_equal(Path a, Path b);
 void path_print(Buf *out, Path path); // `.a."b.c"[0]`, or `.` for the root

@@ -10,11 +10,12 @@
 #pragma once
 
 #include "base/option.h"
+#include "event/event.h"
 #include "vrl/type.h"
 
 // ---- Running
 
-typedef struct Closure Closure;
+typedef struct Expr Closure;
 
 // What a function runs in. Many threads run one program at once, so `prepared` is read-only.
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     Error *err;           // why it failed
     bool is_quiet;        // nobody will read `err`
     const Closure *closure;
+    const Object *secrets; // the event's, or NULL
 } Call;
 
 // `args` is in the order of the parameters. Each has one of its parameter's kinds, or is the default. Containers
@@ -49,6 +51,10 @@ static inline bool has_failed(Value value) { return value.kind == VALUE_FAILED; 
 bool call_afford(Call *call, size_t bytes);
 size_t call_bytes_left(const Call *call);
 
+// For a function that is_shallow: whether it may recurse over this value after all. If not, call->err is set.
+bool call_may_walk(Call *call, Value value);
+Quoted value_excerpt(Value value); // json_excerpt() for a value that may not be safe to walk
+
 // Runs the closure, which ignores `second` if it has one parameter. If the result has_failed(), return it.
 Value call_closure(Call *call, Value first, Value second);
 
@@ -58,6 +64,11 @@ typedef struct {
     Type type;             // of the default, if it was left out; K_NEVER if there is none
     const Value *constant; // NULL unless it is known now, as a default is. It lives as long as the program.
     bool is_given;
+
+    // For a parameter that is_path.
+    const Path *path;
+    Type root_type;
+    bool is_in_event;
 } Argument;
 
 // One call in a program's text, as the hooks see it.
@@ -66,12 +77,15 @@ typedef struct {
     const Argument *args;
     const Zone *zone;
     void *tables; // the enrichment tables; NULL if there are none
+    Type closure_result;
+    Arena *types; // lives only while the program is checked, which is enough for `result`
 
     // These start as the row says, for the hooks to change.
     Type result;
     bool fallible; // an argument that may have the wrong kind makes the call fallible whatever this says
     FunctionRun *run;
     const void *prepared;
+    const Value *folded;    // if set, this is the result, and not even the arguments are evaluated
     int error_code;         // if `prepare` fails: 610, unless it sets another
     const Argument *blamed; // if `prepare` fails: the argument to mark, or NULL for the whole call
 } CallSite;
@@ -89,6 +103,7 @@ typedef struct {
     bool optional;  // may be left out though it has no default
     bool constant;  // must be known at compile time
     bool unchecked; // `kinds` is for the checker only: at run time the function takes any kind
+    bool is_path;   // must be written as a path. The function gets its root, and the Path as `prepared`.
     // CHOICES("a", "b"): the strings allowed. The function and its hooks get the index, as an integer. With
     // `constant` another string is a compile error; without, the call fails at run time.
     const char *const *choices;
@@ -109,6 +124,18 @@ typedef struct {
     bool is_external; // it needs a network or a table, so it is shown and not run
 } Example;
 
+// What the compiler knows of a few functions, in order to run them faster.
+typedef enum {
+    ROLE_PLAIN,
+    ROLE_ASSERTS_KIND, // gives its argument, if that has the kind of `result`
+    ROLE_ASSERTS,      // fails with the program's own words
+    ROLE_TESTS_PATH,
+    ROLE_DELETES_PATH,
+    ROLE_READS_PATH, // takes a part of its first argument with path_read()
+    ROLE_UPDATES,    // gives its first argument changed: in place, if that is `owned`
+    ROLE_ITERATES,   // ignores what its closure gives
+} Role;
+
 typedef struct {
     const char *name;
     const char *help; // one sentence
@@ -126,6 +153,7 @@ typedef struct {
     bool (*prepare)(CallSite *site, Error *err); // turns constant arguments into site->prepared, or refuses them
     void (*refine)(CallSite *site);              // works out a finer site->result and site->fallible
     const ClosureSpec *closure;
+    Role role;
 } Function;
 
 #define PARAMS(...) .parameters = ((const Parameter[]){__VA_ARGS__, {0}})

@@ -2,6 +2,7 @@
 // Types are passed by value and never change; those that need memory take it from the program's arena.
 #pragma once
 
+#include "base/vec.h"
 #include "event/path.h"
 
 typedef uint16_t Kinds;
@@ -42,10 +43,12 @@ struct Contents {
     const Member *items; // the known ones, in order
     size_t count;
     Type rest; // of all the others; it always has K_UNDEFINED, and only that if there are no others
+    size_t weight, depth;
 };
 
 static inline Type type_of(Kinds kinds) { return (Type){.kinds = kinds}; }
-Type type_json(void); // whatever JSON can hold, at every depth
+Type type_json(void); // of parsed JSON
+Type type_clone(Arena *arena, Type type);
 Type type_of_value(Arena *arena, Value value);
 
 // Members come in any order, and `rest` is type_of(K_NEVER) if there are no others:
@@ -73,6 +76,12 @@ static inline Type type_only(Type type, Kinds kinds)
 // What is inside, where `container` is K_ARRAY or K_OBJECT. Never NULL.
 const Contents *type_contents(Type type, Kinds container);
 Type contents_any(Arena *arena, const Contents *contents); // the type of a member that is present, whichever it is
+
+static inline bool contents_is_open(const Contents *contents) { return contents->rest.kinds != K_UNDEFINED; }
+size_t contents_length(const Contents *items); // up to the last known item that may be present
+
+// The same as type_object() or type_array(), by `container`.
+Type type_container(Arena *arena, Kinds container, const Member *members, size_t count, Type rest);
 
 Type type_union(Arena *arena, Type a, Type b);
 Type type_merge(Arena *arena, Type a, Type b); // of `a | b`

@@ -54,11 +54,11 @@ static Digest digest_of_two(DigestKind kind, Str first, Str second)
     return digest;
 }
 
-Digest digest_of(DigestKind kind, Str data) { return digest_of_two(kind, data, STR("")); }
+Digest digest_compute(DigestKind kind, Str data) { return digest_of_two(kind, data, STR("")); }
 
 static Value hex_digest(Call *call, DigestKind kind, Value data)
 {
-    Digest digest = digest_of(kind, as_str(data));
+    Digest digest = digest_compute(kind, as_str(data));
     Buf out = {.arena = call->arena};
     hex_encode(&out, digest_str(&digest));
     return value_of_buf(&out);
@@ -95,7 +95,7 @@ static Value vrl_hmac(Call *call, const Value *args)
     Str key = as_str(args[1]), padded = {block, kind >= DIGEST_SHA_384 ? 128 : 64};
     Digest digest;
     if (key.len > padded.len) {
-        digest = digest_of(kind, key);
+        digest = digest_compute(kind, key);
         key = digest_str(&digest);
     }
     mem_copy(block, key.ptr, key.len);

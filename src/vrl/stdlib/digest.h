@@ -28,5 +28,5 @@ typedef struct {
     size_t len;
 } Digest;
 
-Digest digest_of(DigestKind kind, Str data);
+Digest digest_compute(DigestKind kind, Str data);
 static inline Str digest_str(const Digest *digest) { return (Str){digest->bytes, digest->len}; }

@@ -9,12 +9,22 @@
     X(checksum) \
     X(cipher) \
     X(codec) \
+    X(coerce) \
+    X(debug) \
     X(digest) \
     X(encode) \
+    X(enumerate) \
+    X(event) \
+    X(flatten) \
     X(ip) \
+    X(iterate) \
+    X(kind) \
     X(number) \
+    X(object) \
+    X(parse_json) \
     X(parse_quantity) \
     X(parse_regex) \
+    X(path) \
     X(pattern) \
     X(punycode) \
     X(random) \

@@ -214,7 +214,7 @@ static Value hash_flow(Arena *arena, int64_t seed, int64_t protocol, FlowEnd fro
         put_u16(&flow, first.port);
         put_u16(&flow, second.port);
     }
-    Digest digest = digest_of(DIGEST_SHA1, buf_str(&flow));
+    Digest digest = digest_compute(DIGEST_SHA1, buf_str(&flow));
     buf_add(&id, STR("1:"));
     base64_encode(&id, digest_str(&digest), BASE64_STANDARD, true);
     return value_of_buf(&id);

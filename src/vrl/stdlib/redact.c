@@ -23,7 +23,7 @@ static bool redact_text(Call *call, const Redaction *redaction, Value pattern, S
             return false;
         if (!redaction->is_hash)
             continue;
-        Digest digest = digest_of(redaction->digest, finder.match);
+        Digest digest = digest_compute(redaction->digest, finder.match);
         if (redaction->in_hex)
             hex_encode(&out, digest_str(&digest));
         else

@@ -1,0 +1,73 @@
+#include "pipeline/transform.h"
+#include "transforms/program.h"
+
+typedef struct {
+    const char *host_tag;
+    TagValues metric_tag_values;
+
+    Segment tag[2], time; // the paths in a metric
+    EventPath host_path, timestamp_path;
+    bool keeps_time; // in the same field
+} MetricToLog;
+
+static bool metric_to_log_prepare(void *self, Setup *setup)
+{
+    MetricToLog *t = self;
+    const LogSchema *schema = &setup->globals->log_schema;
+    t->tag[0].key = key_prepare(STR("tags"));
+    t->tag[1].key = key_prepare(str_of(t->host_tag ? t->host_tag : schema->host_key));
+    t->time.key = key_prepare(STR("timestamp"));
+    if (!setup_schema_path(setup, schema->host_key, &t->host_path) ||
+        !setup_schema_path(setup, schema->timestamp_key, &t->timestamp_path))
+        return false;
+    t->keeps_time = !t->timestamp_path.in_metadata && path_equal(t->timestamp_path.path, (Path){&t->time, 1});
+    return true;
+}
+
+static void put(Arena *arena, Event *log, EventPath at, Value value)
+{
+    if (at.path.count > 0)
+        event_set(arena, log, at, value);
+}
+
+static void metric_to_log_apply(void *self, Work *work, const Event *events, size_t count)
+{
+    const MetricToLog *t = self;
+    Arena *arena = work_arena(work);
+    for (size_t i = 0; i < count; i++) {
+        Event log = events[i];
+        log.type = EVENT_LOG;
+        metric_show_tags(arena, &log.body, t->metric_tag_values);
+
+        Path time_path = {&t->time, 1};
+        if (!t->keeps_time || !path_find(&log.body, time_path)) {
+            Value time = value_timestamp(timestamp_now());
+            path_remove(arena, &log.body, time_path, false, &time);
+            put(arena, &log, t->timestamp_path, time);
+        }
+        Value host;
+        if (path_remove(arena, &log.body, (Path){t->tag, 2}, true, &host))
+            put(arena, &log, t->host_path, host);
+        work_emit(work, PORT_MAIN, &log);
+    }
+}
+
+static const Option options[] = {
+    OPTION(MetricToLog, host_tag, OPT_TEXT, NULL,
+           "The tag that becomes the log's host field, instead of the one named by `log_schema.host_key`."),
+    OPTION(MetricToLog, metric_tag_values, OPT_CHOICE, "single", TAG_VALUES_HELP, TAG_VALUES_CHOICES),
+    OPTION_IGNORED("timezone", "a metric's timestamp is an instant"),
+    {0},
+};
+
+const TransformType metric_to_log_transform = {
+    .component = {.kind = COMPONENT_TRANSFORM,
+                  .name = "metric_to_log",
+                  .help = "Turn each metric into a log with the same fields.",
+                  .size = sizeof(MetricToLog),
+                  .options = options,
+                  .takes = EVENT_METRIC,
+                  .gives = EVENT_LOG,
+                  .prepare = metric_to_log_prepare},
+    .apply = metric_to_log_apply,
+};

@@ -1,0 +1,174 @@
+// Turns the checked tree into the one that runs.
+#include "vrl/machine.h"
+
+static Expr *optimise(Program *program, Expr *e, bool is_used);
+
+static Expr *make_constant(Expr *e, Value value)
+{
+    e->op = OP_CONSTANT;
+    e->value = value;
+    e->eval = eval_constant;
+    return e;
+}
+
+// Whatever reads the result keeps no part of it that could be changed in place.
+static void allow_peek(Expr *e)
+{
+    if (e && (e->eval == eval_read || e->eval == eval_variable))
+        e->eval = eval_peek;
+}
+
+static void optimise_read(Expr *e)
+{
+    e->views_metric = e->slot == SLOT_EVENT && metric_may_differ_at(e->path);
+    e->eval = e->views_metric ? eval_lookup : e->path.count > 0 ? eval_read : eval_variable;
+}
+
+static Expr *optimise_sequence(Program *program, Expr *e)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < e->count; i++) {
+        bool is_last = i + 1 == e->count;
+        Expr *step = optimise(program, e->items[i], is_last && e->is_used);
+        if (is_last || step->op != OP_CONSTANT)
+            e->items[kept++] = step;
+    }
+    e->count = kept;
+    return kept == 1 ? e->items[0] : e;
+}
+
+// In `x = set!(x, ...)`, `x = merge(x, ...) ?? x` and `x |= ...`, nothing sees the old `x` again.
+static void allow_update_in_place(Expr *value, const Expr *target)
+{
+    if (value->op == OP_COALESCE)
+        value = value->items[0];
+    Expr *first = NULL;
+    if (value->op == OP_MERGE)
+        first = value->items[0];
+    else if (value->op == OP_CALL && value->call->function->role == ROLE_UPDATES)
+        first = value->call->operands[0].expr;
+    if (first && !value->writes && is_same_place(first, target)) {
+        value->is_in_place = true;
+        allow_peek(first);
+    }
+}
+
+static Expr *optimise_assignment(Program *program, Expr *e)
+{
+    Expr *value = e->items[0] = optimise(program, e->items[0], true);
+    const Expr *target = e->items[1];
+    if (e->op == OP_CATCH)
+        return e;
+    bool is_dead = target->slot >= FIRST_VARIABLE && !program->slots.items[target->slot].is_read;
+    if (is_dead && target->path.count == 0 && !program->options.variables)
+        return value;
+    allow_update_in_place(value, target);
+    return e;
+}
+
+static bool is_path_below_root(const Operand *path)
+{
+    return path->expr ? path->expr->op == OP_ARRAY && path->expr->count > 0 : path->value.len > 0;
+}
+
+// A function whose parameter is_path gets the path's root.
+static Expr *root_of_path(Program *program, const Expr *path)
+{
+    if (path->op == OP_SELECT)
+        return path->items[0];
+    Expr *root = ARENA_NEW(&program->arena, Expr);
+    *root = (Expr){.op = OP_READ, .slot = path->slot, .span = path->span};
+    optimise_read(root);
+    return root;
+}
+
+static void optimise_call(Program *program, Expr *e)
+{
+    Application *call = e->call;
+    Role role = call->function->role;
+    bool keeps_nothing = !call->gives_container && !call->closure && !e->writes;
+    for (size_t i = 0; i < call->count; i++) {
+        Operand *operand = &call->operands[i];
+        if (!operand->expr)
+            continue;
+        operand->expr = optimise(program, operand->expr, true);
+        if (call->function->parameters[i].is_path && role == ROLE_PLAIN)
+            operand->expr = root_of_path(program, operand->expr);
+        if (keeps_nothing)
+            allow_peek(operand->expr);
+    }
+    if (call->closure) {
+        Expr *closure = e->items[e->count - 1];
+        closure->items[0] = optimise(program, closure->items[0], role != ROLE_ITERATES);
+    }
+
+    if (role == ROLE_READS_PATH && !e->writes && is_path_below_root(&call->operands[1]))
+        allow_peek(call->operands[0].expr);
+    if (role == ROLE_ASSERTS_KIND) {
+        Operand *only = &call->operands[0];
+        e->items[0] = only->expr ? only->expr : make_constant(e->items[0], only->value);
+        e->eval = eval_assert_kind;
+    }
+    if (role == ROLE_TESTS_PATH || role == ROLE_DELETES_PATH)
+        e->eval = role == ROLE_TESTS_PATH ? eval_exists : eval_delete;
+}
+
+static Eval *const evals[] = {
+    [OP_SELECT] = eval_lookup,
+    [OP_ARRAY] = eval_array,
+    [OP_OBJECT] = eval_object,
+    [OP_BLOCK] = eval_sequence,
+    [OP_SEQUENCE] = eval_sequence,
+    [OP_IF] = eval_if,
+    [OP_ASSIGN] = eval_assign,
+    [OP_CATCH] = eval_catch,
+    [OP_CALL] = eval_call,
+    [OP_ABORT] = eval_abort,
+    [OP_RETURN] = eval_return,
+    [OP_NOT] = eval_not,
+    [OP_COALESCE] = eval_coalesce,
+    [OP_OR] = eval_or,
+    [OP_AND] = eval_and,
+    [OP_EQUAL] = eval_equality,
+    [OP_UNEQUAL] = eval_equality,
+    [OP_LESS] = eval_ordering,
+    [OP_AT_MOST] = eval_ordering,
+    [OP_GREATER] = eval_ordering,
+    [OP_AT_LEAST] = eval_ordering,
+    [OP_MERGE] = eval_merge,
+    [OP_ADD] = eval_arithmetic,
+    [OP_SUBTRACT] = eval_arithmetic,
+    [OP_MULTIPLY] = eval_arithmetic,
+    [OP_DIVIDE] = eval_arithmetic,
+};
+
+static Expr *optimise(Program *program, Expr *e, bool is_used)
+{
+    if (e->is_constant)
+        return make_constant(e, e->value);
+    e->is_used = is_used;
+    e->eval = evals[e->op];
+    switch (e->op) {
+    case OP_GROUP: return optimise(program, e->items[0], is_used);
+    case OP_BLOCK:
+    case OP_SEQUENCE: return optimise_sequence(program, e);
+    case OP_ASSIGN:
+    case OP_CATCH: return optimise_assignment(program, e);
+    case OP_READ: optimise_read(e); return e;
+    case OP_CALL: optimise_call(program, e); return e;
+    case OP_OBJECT: e->shape = shape_prepare(e->keys, e->count); break;
+    default: break;
+    }
+    for (size_t i = 0; i < e->count; i++)
+        e->items[i] = optimise(program, e->items[i], is_used || e->op != OP_IF || i == 0);
+    if ((e->op == OP_EQUAL || e->op == OP_UNEQUAL) && !e->writes) {
+        allow_peek(e->items[0]);
+        allow_peek(e->items[1]);
+    }
+    return e;
+}
+
+void program_optimise(Program *program)
+{
+    program->root = optimise(program, program->root, !program->options.ignores_result);
+}

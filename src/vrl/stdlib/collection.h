@@ -1,0 +1,100 @@
+// collection.h: what the functions on arrays and objects share.
+#pragma once
+
+#include "base/utf8.h"
+#include "vrl/function.h"
+
+// Keys are text, so bytes that are not UTF-8 become U+FFFD.
+static inline Str call_key(Call *call, Value string) { return utf8_lossy(call->arena, as_str(string)); }
+
+// An array's items or an object's values. The count of a string is its length.
+static inline size_t container_count(Value container)
+{
+    return container.kind == VALUE_OBJECT ? container.object->count : container.len;
+}
+static inline Value *container_items(Value container)
+{
+    return container.kind == VALUE_OBJECT ? container.object->values : array_items(container);
+}
+
+// The key or the index of one of them.
+static inline Value container_key(Value container, size_t i)
+{
+    return container.kind == VALUE_OBJECT ? value_string(container.object->keys[i]) : value_int((int64_t)i);
+}
+
+// One level deep, for the caller to change.
+static inline Value container_copy(Arena *arena, Value container)
+{
+    return container.kind == VALUE_OBJECT ? value_object(object_copy(arena, container.object, 0))
+                                          : array_of(arena, array_items(container), container.len);
+}
+
+// Gathers some of a container's members, in order and maybe with new values, into another of its kind.
+typedef struct {
+    Value from, array;
+    Field *fields;
+    size_t count;
+} Subset;
+
+static inline Subset subset_start(Arena *arena, Value from)
+{
+    if (from.kind == VALUE_ARRAY)
+        return (Subset){from, array_new(arena, from.len)};
+    return (Subset){from, .fields = arena_alloc(arena, from.object->count * sizeof(Field))};
+}
+
+static inline void subset_keep(Arena *arena, Subset *subset, size_t index, Value value)
+{
+    if (subset->fields)
+        subset->fields[subset->count++] = (Field){subset->from.object->keys[index], value};
+    else
+        array_push(arena, &subset->array, value);
+}
+
+static inline Value subset_finish(Arena *arena, const Subset *subset)
+{
+    return subset->fields ? value_object(object_of_fields(arena, subset->fields, subset->count)) : subset->array;
+}
+
+typedef VEC(Field) Fields;
+
+static inline Value value_of_fields(Arena *arena, const Fields *fields)
+{
+    return value_object(object_of_fields(arena, fields->items, fields->count));
+}
+
+static inline Fields fields_new(Arena *arena, size_t capacity)
+{
+    return (Fields){arena_alloc(arena, capacity * sizeof(Field)), 0, capacity};
+}
+
+// A hash table over values that lie in an array elsewhere.
+typedef struct {
+    const Value *items;
+    uint32_t *slots; // an item's index + 1, or 0
+    size_t mask;
+    bool is_small; // so a weak hash will do
+} ValueIndex;
+
+ValueIndex value_index_new(Arena *arena, const Value *items, size_t capacity); // empty
+ValueIndex *value_index_of(Arena *arena, const Value *items, size_t count);    // of them all
+
+// The slot of an item that equals the value, or else the empty one where it belongs.
+static inline uint32_t *value_index_slot(const ValueIndex *index, Value value)
+{
+    bool is_string = value.kind == VALUE_STRING;
+    for (uint64_t at = is_string && index->is_small ? str_sketch(as_str(value)) : value_hash(value);; at++) {
+        uint32_t *slot = &index->slots[at & index->mask];
+        if (*slot == 0)
+            return slot;
+        Value item = index->items[*slot - 1];
+        if (is_string ? item.kind == VALUE_STRING && str_eq(as_str(item), as_str(value)) : value_equal(item, value))
+            return slot;
+    }
+}
+
+// A refine hook: the result is an array of anything if the first argument is surely an array, else such an object.
+void refine_like_first(CallSite *site);
+
+bool is_nullish(Value value);
