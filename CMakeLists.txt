@@ -51,6 +51,7 @@ target_link_libraries(core PUBLIC
     PkgConfig::LIBRARIES
     cctz
     m
+    resolv
     snappy
     unistring
 )

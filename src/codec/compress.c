@@ -67,20 +67,25 @@ static size_t write_deflate(Buf *out, Compression format, int level, Str input)
     return z->total_out;
 }
 
-static size_t write_zstd(Buf *out, int level, Str input)
+static size_t write_zstd(Buf *out, Compression format, int level, Str input)
 {
     Contexts *c = thread_contexts();
     if (!c->zstd_writer)
         c->zstd_writer = ZSTD_createCCtx();
-    size_t room = ZSTD_compressBound(input.len);
-    size_t len = ZSTD_compressCCtx(c->zstd_writer, buf_reserve(out, room), room, input.ptr, input.len,
-                                   level == COMPRESSION_USUAL_LEVEL ? ZSTD_CLEVEL_DEFAULT : level);
-    assert(!ZSTD_isError(len));
+    ZSTD_CCtx_setParameter(c->zstd_writer, ZSTD_c_compressionLevel,
+                           level == COMPRESSION_USUAL_LEVEL ? ZSTD_CLEVEL_DEFAULT : level);
+    ZSTD_inBuffer in = {input.ptr, input.len};
+    ZSTD_outBuffer room = {.size = ZSTD_compressBound(input.len) + 8};
+    room.dst = buf_reserve(out, room.size);
+    if (format == COMPRESSION_ZSTD_UNSIZED && input.len > 0)
+        ZSTD_compressStream2(c->zstd_writer, &room, &in, ZSTD_e_continue);
+    size_t unwritten = ZSTD_compressStream2(c->zstd_writer, &room, &in, ZSTD_e_end);
+    assert(unwritten == 0);
     if (ZSTD_sizeof_CCtx(c->zstd_writer) > max_kept_bytes) {
         ZSTD_freeCCtx(c->zstd_writer);
         c->zstd_writer = NULL;
     }
-    return len;
+    return room.pos;
 }
 
 void compress_bytes(Buf *out, Compression format, int level, Str input)
@@ -90,7 +95,8 @@ void compress_bytes(Buf *out, Compression format, int level, Str input)
     switch (format) {
     case COMPRESSION_GZIP:
     case COMPRESSION_ZLIB: len = write_deflate(out, format, level, input); break;
-    case COMPRESSION_ZSTD: len = write_zstd(out, level, input); break;
+    case COMPRESSION_ZSTD:
+    case COMPRESSION_ZSTD_UNSIZED: len = write_zstd(out, format, level, input); break;
     case COMPRESSION_LZ4_FRAME:
         len = LZ4F_compressFrameBound(input.len, NULL);
         len = LZ4F_compressFrame(buf_reserve(out, len), len, input.ptr, input.len, NULL);
@@ -246,7 +252,8 @@ static const char *read_snappy(Buf *out, Str input, size_t max_bytes)
 static const char *read_any(Buf *out, Compression format, Str input, size_t max_bytes)
 {
     switch (format) {
-    case COMPRESSION_ZSTD: return read_zstd(out, input, max_bytes);
+    case COMPRESSION_ZSTD:
+    case COMPRESSION_ZSTD_UNSIZED: return read_zstd(out, input, max_bytes);
     case COMPRESSION_LZ4_FRAME: return read_lz4_frame(out, input, max_bytes);
     case COMPRESSION_LZ4_BLOCK: return read_lz4_block(out, input, max_bytes);
     case COMPRESSION_SNAPPY: return read_snappy(out, input, max_bytes);
@@ -256,7 +263,7 @@ static const char *read_any(Buf *out, Compression format, Str input, size_t max_
 
 bool decompress_bytes(Buf *out, Compression format, Str input, size_t max_bytes, Error *err)
 {
-    static const char *const names[] = {"gzip", "zlib", "zstd", "LZ4", "LZ4", "Snappy"};
+    static const char *const names[] = {"gzip", "zlib", "zstd", "zstd", "LZ4", "LZ4", "Snappy"};
     const char *problem = input.len ? read_any(out, format, input, max_bytes) : "it is empty";
     if (problem == too_large)
         return fail(err, ERR_DATA, "the %s data expands to more than %s", names[format],

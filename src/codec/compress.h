@@ -8,6 +8,7 @@ typedef enum {
     COMPRESSION_GZIP, // reads several members in a row, as zstd and LZ4 frames do
     COMPRESSION_ZLIB,
     COMPRESSION_ZSTD,
+    COMPRESSION_ZSTD_UNSIZED, // written as a stream is, with no size in the header
     COMPRESSION_LZ4_FRAME,
     COMPRESSION_LZ4_BLOCK, // has no header, so its size must be known or guessed from outside
     COMPRESSION_SNAPPY,    // the raw format, not the framed one

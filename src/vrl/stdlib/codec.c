@@ -94,9 +94,12 @@ static Value vrl_encode_snappy(Call *call, const Value *args)
 {
     return compressed(call, COMPRESSION_SNAPPY, 0, args[0]);
 }
+
+// VRL writes a stream. At high levels that takes hundreds of megabytes, however short the text, so they get a size.
 static Value vrl_encode_zstd(Call *call, const Value *args)
 {
-    return compressed(call, COMPRESSION_ZSTD, args[1].integer, args[0]);
+    return compressed(call, (int)args[1].integer <= 3 ? COMPRESSION_ZSTD_UNSIZED : COMPRESSION_ZSTD, args[1].integer,
+                      args[0]);
 }
 
 static Value vrl_encode_lz4(Call *call, const Value *args)

@@ -3,6 +3,7 @@
 #include "base/unicode.h"
 #include "base/vec.h"
 #include "codec/json.h"
+#include "codec/text.h"
 #include "event/object.h"
 #include "vrl/stdlib/text.h"
 
@@ -14,37 +15,18 @@ static Value vrl_encode_json(Call *call, const Value *args)
     return value_of_buf(&out);
 }
 
-static void add_csv_field(Buf *out, Str field, char delimiter, bool is_alone)
-{
-    bool needs_quotes = is_alone && field.len == 0; // or the row would read as an empty line
-    for (size_t i = 0; i < field.len; i++)
-        needs_quotes |=
-            field.ptr[i] == delimiter || field.ptr[i] == '"' || field.ptr[i] == '\n' || field.ptr[i] == '\r';
-    if (!needs_quotes) {
-        buf_add(out, field);
-        return;
-    }
-    buf_add_char(out, '"');
-    for (size_t i = 0; i < field.len; i++)
-        buf_add(out, field.ptr[i] == '"' ? STR("\"\"") : (Str){field.ptr + i, 1});
-    buf_add_char(out, '"');
-}
-
 static Value vrl_encode_csv(Call *call, const Value *args)
 {
     if (args[0].kind != VALUE_ARRAY)
         return call_fail(call, "the value is %s, not array", value_kind_name(args[0].kind));
+    const Value *fields = array_items(args[0]);
+    for (size_t i = 0; i < args[0].len; i++)
+        if (fields[i].kind != VALUE_STRING)
+            return call_fail(call, "item %zu is %s, and all must be strings", i, value_kind_name(fields[i].kind));
+    if (args[1].len != 1)
+        return args[0].len == 0 ? value_string(STR("")) : call_fail(call, "the delimiter must be one byte");
     Buf out = {.arena = call->arena};
-    for (size_t i = 0; i < args[0].len; i++) {
-        Value field = array_items(args[0])[i];
-        if (field.kind != VALUE_STRING)
-            return call_fail(call, "item %zu is %s, and all must be strings", i, value_kind_name(field.kind));
-        if (args[1].len != 1)
-            return call_fail(call, "the delimiter must be one byte");
-        if (i > 0)
-            buf_add(&out, as_str(args[1]));
-        add_csv_field(&out, as_str(field), args[1].bytes[0], args[0].len == 1);
-    }
+    text_print_csv(&out, call->arena, &(CsvStyle){args[1].bytes[0], '"', '"'}, fields, args[0].len);
     return value_of_buf(&out);
 }
 
@@ -184,7 +166,7 @@ static void refine_pairs(CallSite *site) { site->fallible = site->args[1].is_giv
 static const Function functions[] = {
     {"encode_csv", "Writes an array of strings as one row of CSV.", vrl_encode_csv, K_STRING,
      PARAMS({"value", K_ANY}, {"delimiter", K_STRING, "\",\""}),
-     EXAMPLE(encode_csv!(["eth0", "1,5"]), "eth0,\"1,5\""), .fallible = true, .is_shallow = true},
+     EXAMPLE(encode_csv!(["eth0", "1,5"]), "eth0,\"1,5\""), .fallible = true},
     {"encode_json", "Writes a value as JSON.", vrl_encode_json, K_STRING,
      PARAMS({"value", K_ANY}, {"pretty", K_BOOL, "false"}), EXAMPLE(encode_json([1, 2.0, null]), "[1,2.0,null]")},
     {"encode_key_value", "Writes an object as pairs, with dotted keys for what is nested and the named fields first.",

@@ -11,7 +11,9 @@
     X(codec) \
     X(coerce) \
     X(debug) \
+    X(datadog) \
     X(digest) \
+    X(dns) \
     X(encode) \
     X(enumerate) \
     X(event) \
@@ -30,6 +32,8 @@
     X(random) \
     X(redact) \
     X(string) \
+    X(syslog_code) \
+    X(system) \
     X(time) \
     /* end */
 // clang-format on

@@ -75,7 +75,6 @@ static Value setting(Value spec, const char *name)
 }
 
 static bool is_text(Value value, const char *text) { return value.kind == VALUE_STRING && str_is(as_str(value), text); }
-static void release_regex(void *regex) { regex_free(regex); }
 
 // No part of such a number is all zeros, and its area is not 666, nor 900 or above.
 static const Str social_security_number = STR_INIT("(?!000|666)[0-8][0-9]{2}-(?!00)[0-9]{2}-(?!0000)[0-9]{4}");
@@ -83,11 +82,8 @@ static const Str social_security_number = STR_INIT("(?!000|666)[0-8][0-9]{2}-(?!
 static bool add_filter(CallSite *site, Redaction *redaction, Value filter, Error *err)
 {
     Value patterns = setting(filter, "patterns");
-    if (is_text(setting(filter, "type"), "us_social_security_number")) {
-        Regex *regex = regex_new_pcre(social_security_number, err);
-        site_on_free(site, release_regex, regex);
-        filter = value_regex(regex);
-    }
+    if (is_text(setting(filter, "type"), "us_social_security_number"))
+        filter = value_regex(site_keep_regex(site, regex_new_pcre(social_security_number, err)));
     if (filter.kind == VALUE_REGEX)
         patterns = array_of(site->arena, &filter, 1);
     else if (!is_text(setting(filter, "type"), "pattern") || patterns.kind != VALUE_ARRAY)

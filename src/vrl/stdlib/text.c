@@ -1,5 +1,13 @@
 #include "vrl/stdlib/text.h"
 
+static void release_regex(void *regex) { regex_free(regex); }
+
+const Regex *site_keep_regex(CallSite *site, Regex *regex)
+{
+    site_on_free(site, release_regex, regex);
+    return regex;
+}
+
 Finder finder_start(Call *call, Value pattern, Str text)
 {
     text = text.len ? text : STR("");

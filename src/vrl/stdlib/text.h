@@ -28,6 +28,8 @@ static inline bool call_append(Call *call, Buf *out, Str text)
 // Refuses a constant argument from a prepare hook.
 #define site_refuse(site, index, err, ...) ((site)->blamed = &(site)->args[index], fail(err, ERR_CONFIG, __VA_ARGS__))
 
+const Regex *site_keep_regex(CallSite *site, Regex *regex); // frees it with the program; accepts NULL
+
 // Finds a string or a regex, again and again, in valid UTF-8. An empty string is found around every character.
 typedef struct {
     Str needle;
