@@ -6,6 +6,8 @@
 // millrace never leaves the "C" locale for character classes, so <ctype.h> means ASCII.
 static bool is_space(char c) { return isspace((unsigned char)c); }
 
+int str_compare_at(const void *a, const void *b) { return str_compare(*(const Str *)a, *(const Str *)b); }
+
 bool str_eq_nocase(Str a, Str b)
 {
     if (a.len != b.len)

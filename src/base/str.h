@@ -56,6 +56,8 @@ static inline int str_compare(Str a, Str b)
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 
+int str_compare_at(const void *a, const void *b); // for qsort(), on items that start with a Str
+
 bool str_eq_nocase(Str a, Str b);        // ASCII letters only
 const char *str_find(Str s, Str needle); // NULL if absent
 Str str_trim(Str s);                     // of ASCII white space

@@ -15,6 +15,7 @@ typedef struct {
     Value metadata; // VRL's `%`; null stands for an empty object
     // Why a remap failed on this event and passed it on unchanged, or NULL. Sinks then make up no values for it.
     const char *failure;
+    const struct Origin *origin; // goes with `failure`; the worker keeps it
     EventType type;
     const Object *secrets; // of VRL's set_secret(), or NULL; never stored or shown
 } Event;

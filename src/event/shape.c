@@ -74,13 +74,11 @@ static const Shape *intern_shape(const Str *keys, size_t count, size_t budget_by
     return shape;
 }
 
-static int compare_keys(const void *a, const void *b) { return str_compare(*(const Str *)a, *(const Str *)b); }
-
 const Shape *shape_prepare(const Str *keys, size_t count)
 {
     AUTO(mem_free) Str *sorted = mem_alloc(count * sizeof(Str));
     mem_copy(sorted, keys, count * sizeof(Str));
-    qsort(sorted, count, sizeof(Str), compare_keys);
+    qsort(sorted, count, sizeof(Str), str_compare_at);
     return intern_shape(sorted, count, SIZE_MAX);
 }
 
