@@ -29,10 +29,16 @@ typedef struct {
 // X(name) stands for `const Command name_command`. --help keeps this order.
 // clang-format off
 #define COMMANDS(X) \
+    X(run) \
     X(query) \
     X(db) \
     X(validate) \
     X(vrl) \
+    X(spool) \
+    X(spool_drop) \
+    X(rejects_list) \
+    X(rejects_replay) \
+    X(rejects_drop) \
     X(graph) \
     X(list) \
     X(reference) \
@@ -64,3 +70,5 @@ void command_print_report(Report *report, Error *err);
 
 // --data-dir, else the `data_dir` of the config if one was given, else the default. NULL if that config is bad.
 const char *command_data_dir(const Invocation *call, Error *err);
+
+void command_print_json(Value value); // as one line on stdout

@@ -10,6 +10,7 @@
     /* sources */ \
     /* transforms */ \
     /* sinks */ \
+    X(SinkType, blackhole_sink) \
     /* the end */
 // clang-format on
 

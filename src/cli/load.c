@@ -1,5 +1,7 @@
-// How commands come by their config.
+// How commands come by their config, and print what they find.
 #include "cli/command.h"
+
+#include "codec/json.h"
 
 #include <stdio.h>
 
@@ -51,4 +53,12 @@ const char *command_data_dir(const Invocation *call, Error *err)
     const char *data_dir = config ? arena_text(call->arena, str_of(config->globals.data_dir)) : NULL;
     config_free(config);
     return data_dir;
+}
+
+void command_print_json(Value value)
+{
+    AUTO(buf_free) Buf line = {0};
+    json_print(&line, value);
+    buf_add_char(&line, '\n');
+    fwrite(line.ptr, 1, line.len, stdout);
 }

@@ -49,6 +49,7 @@ typedef struct {
 typedef struct {
     Arena arena;
     Globals globals;
+    const ConfigNode *root;
     const ConfigNode *sources, *transforms, *sinks, *enrichment_tables; // maps by id; never NULL
     TextList paths;    // of the files and folders read, for --watch-config
     TextMap variables; // those that were expanded, for Report.hidden

@@ -140,6 +140,7 @@ static void complete_globals(Config *config, const ConfigNode *root, const char 
 
 void config_read_root(Config *config, const ConfigNode *root, const char *data_dir, Report *report)
 {
+    config->root = root;
     OptionTarget targets[] = {{section_options, config}, {global_options, &config->globals}};
     options_parse(&config->arena, root, "", targets, COUNT(targets), report);
     complete_globals(config, root, data_dir, report);

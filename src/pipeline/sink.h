@@ -5,7 +5,9 @@
 // lane's blocks, called a parcel, and try until the sink says that it has arrived.
 #pragma once
 
+#include "net/cancel.h"
 #include "pipeline/component.h"
+#include "spool/spool.h"
 
 typedef struct Sink Sink;
 typedef struct Parcel Parcel;
@@ -32,7 +34,7 @@ bool sink_options_prepare(SinkOptions *options, Setup *setup);
 // When a parcel closes, and how hard to try. A zeroed one sends whatever waits, at once and in order.
 typedef struct {
     uint64_t max_rows;
-    size_t max_bytes;
+    size_t max_bytes; // before compression
     int64_t linger_ms;
     size_t in_flight;
     int64_t first_backoff_ms, max_backoff_ms;
@@ -48,6 +50,12 @@ typedef struct {
     bool (*start)(void *self, Sink *sink, Pace *pace, Error *err);
     void (*stop)(void *self);
 
+    // Where the data goes, without secrets. If a sink is renamed, one with the same answer takes over its backlog.
+    const char *(*address)(const void *self); // may be NULL
+
+    // Before a replay: learns afresh what it knows of the destination, which the user may just have mended.
+    void (*refresh)(void *self); // may be NULL
+
     // Each worker has its own zeroed encoder of this size. It is given a batch's events, a slice at a time, and then
     // finish(), by which it must have passed every one of them to work_block(), work_drop() or work_reject().
     size_t encoder_size;
@@ -55,20 +63,50 @@ typedef struct {
     void (*finish)(void *self, void *encoder, Work *work);
     void (*encoder_release)(void *encoder); // may be NULL
 
-    // True once the parcel has arrived. After ERR_FATAL millrace stops; after any other error it is tried again.
+    // True once the parcel is dealt with. After ERR_FATAL millrace stops; after any other error it is tried again, and
+    // meanwhile nothing newer goes to its destination. Each sender has a zeroed `parcel->sender` of this size.
+    size_t sender_size;
     bool (*deliver)(void *self, Parcel *parcel, Error *err);
+    void (*sender_release)(void *sender); // may be NULL
 } SinkType;
 
-// Copies a block of `rows` events into the batch's commit.
-void work_block(Work *work, Str lane, size_t rows, Str bytes);
+// Fired when a stop has waited long enough.
+const Cancel *sink_cancel(const Sink *sink);
 
+// A zeroed one will do for a sink with one place to write to.
 typedef struct {
-    Str bytes;
-    size_t rows;
-} Block;
+    Str destination; // a table, say: trouble with one does not hold up another
+    Str variant;     // blocks of different variants never share a parcel
+    bool solo;       // each block is a parcel of its own
+} LaneName;
+
+// Copies a block into the batch's commit.
+void work_block(Work *work, LaneName lane, Block block);
+
+// While rows that parcel_reject() kept are replayed: where they were bound. Otherwise empty.
+Str work_destination(const Work *work);
 
 struct Parcel {
-    Str lane;
-    Block *blocks;
-    size_t count, rows;
+    LaneName lane;
+    Blocks blocks;
+    size_t rows;
+    Str memo;        // as parcel_save() left it, in this run or an earlier one
+    size_t failures; // in this run
+    Arena *arena;    // for this attempt
+    void *sender;
 };
+
+// Fixes which blocks the parcel holds, and keeps a memo with it, both on disk before this returns. This is how a
+// retry after a crash can be the very same request. An empty memo undoes it.
+bool parcel_save(Parcel *parcel, Str memo, Error *err);
+
+// Until this is called, and by default, no later parcel sets out for the destination while this one is under way.
+void parcel_allow_overtakes(Parcel *parcel, size_t parcels);
+
+// These take effect together with the parcel's retirement, if deliver() returns true. Rows that are neither put back
+// nor rejected count as delivered.
+void parcel_put_back(Parcel *parcel, LaneName lane, Block block);
+void parcel_reject(Parcel *parcel, const Event *row, Fault fault);
+
+// Counts rows that the destination may now get for a second time.
+void parcel_count_doubled(Parcel *parcel, size_t rows);

@@ -29,7 +29,7 @@ typedef struct {
 
     // Reads until the input ends or source_wait() says to stop; then submits all that it holds, and returns true.
     // Returning false stops millrace, so trouble that may pass is logged and tried again instead.
-    // After a reload, run() is called again on the same `self` if the component's config has not changed.
+    // A reload leaves a source running unless its own config has changed.
     bool (*run)(void *self, Source *source, Error *err);
 
     // Turns a batch's bytes into events, by work_emit(), with work_checkpoint() between frames. Runs on several
@@ -54,14 +54,15 @@ void batch_set_position(Batch *batch, Str key, Str value);
 // Calls `visit` for each saved position.
 void source_positions(Source *source, void (*visit)(void *context, Str key, Str value), void *context);
 
-// The acknowledgement: blocks until all that was submitted is fsynced in the spool.
-void source_sync(Source *source);
+// The acknowledgement: blocks until all that was submitted is fsynced in the spool. False only if millrace is stopping
+// and the disk would not take it all; then nothing may be acknowledged.
+bool source_sync(Source *source);
 
 // poll(), with -1 for no timeout, that ends early when millrace is stopping. Then, and from then on, it returns false.
 // With no descriptors it is a sleep; with a timeout of zero, a check.
 bool source_wait(Source *source, struct pollfd *fds, size_t count, int64_t timeout_ms);
 
-// Whether this stop is for a reload, after which run() is called again and can go on from what `self` holds.
+// Whether this stop is for a reload, after which a source of the same id and type, with another `self`, takes over.
 bool source_will_resume(const Source *source);
 
 const char *source_id(const Source *source);

@@ -36,7 +36,7 @@ static void console_finish(__attribute__((unused)) void *self, void *state, Work
 {
     Encoder *encoder = state;
     if (encoder->rows > 0)
-        work_block(work, STR("output"), encoder->rows, buf_str(&encoder->bytes));
+        work_block(work, (LaneName){0}, (Block){buf_str(&encoder->bytes), encoder->rows, encoder->bytes.len});
     encoder->rows = 0;
     buf_clear(&encoder->bytes, KEPT_BYTES);
 }
@@ -51,8 +51,8 @@ static bool console_deliver(void *self, Parcel *parcel, Error *err)
     bool to_stdout = console->target == TARGET_STDOUT;
     LOCK(&writing[console->target]);
     // A failure is fatal: a closed pipe does not reopen, and what was not written stays in the spool.
-    for (size_t i = 0; i < parcel->count; i++)
-        if (!fd_write(to_stdout ? STDOUT_FILENO : STDERR_FILENO, parcel->blocks[i].bytes, err))
+    VEC_EACH (block, &parcel->blocks)
+        if (!fd_write(to_stdout ? STDOUT_FILENO : STDERR_FILENO, block->bytes, err))
             return fail_in(err, to_stdout ? "stdout" : "stderr");
     return true;
 }

@@ -210,8 +210,8 @@ static void remove_finished(Files *files)
             tail->is_ending = tail->has_news = true;
             continue;
         }
-        if (!is_synced)
-            source_sync(files->source);
+        if (!is_synced && !source_sync(files->source))
+            return;
         is_synced = true;
         tail->has_news = false;
         if (!look_again(tail, true) || tail->has_news)

@@ -1,0 +1,213 @@
+#include "pipeline/stage.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+enum { ROOM_POLL_MS = 20, MAX_WAIT_FDS = 64 };
+
+struct Source {
+    Commons *commons;
+    Stage *stage;
+    const char *id;
+    const SourceType *type;
+    void *self;
+    pthread_t thread;
+    Cancel *stop;
+    _Atomic bool will_resume, has_ended;
+
+    pthread_mutex_t lock;
+    pthread_cond_t committed;
+    Job *oldest, *newest; // submitted and not yet in the spool
+    Job *spare;
+    size_t in_flight;
+    bool is_committing, lost_data;
+};
+
+const char *source_id(const Source *source) { return source->id; }
+bool source_will_resume(const Source *source) { return source->will_resume; }
+bool source_has_ended(const Source *source) { return source->has_ended; }
+
+bool source_wait(Source *source, struct pollfd *fds, size_t count, int64_t timeout_ms)
+{
+    assert(count < MAX_WAIT_FDS);
+    struct pollfd all[MAX_WAIT_FDS];
+    mem_copy(all, fds, count * sizeof *fds);
+    all[count] = (struct pollfd){cancel_fd(source->stop), POLLIN};
+    if (count > 0 || timeout_ms != 0)
+        TEMP_FAILURE_RETRY(poll(all, count + 1, (int)MIN(timeout_ms, INT_MAX)));
+    mem_copy(fds, all, count * sizeof *fds);
+    return !cancel_fired(source->stop);
+}
+
+// One batch is always allowed, so that no source starves and any frame within its limit can pass.
+static bool is_over_budget(const Source *source)
+{
+    const Commons *commons = source->commons;
+    return source->in_flight > crew_size(commons->crew) ||
+           (source->in_flight > 0 && commons->batch_bytes >= commons->batch_budget_bytes);
+}
+
+static Job *take_job(Source *source)
+{
+    LOCK(&source->lock);
+    while (is_over_budget(source))
+        cond_wait_until(&source->committed, &source->lock, NO_DEADLINE);
+    Job *job = source->spare;
+    if (!job)
+        return NEW(Job);
+    source->spare = job->next_of_source;
+    return job;
+}
+
+Batch *source_acquire(Source *source)
+{
+    Job *job = take_job(source);
+    // A source that is stopping must be able to hand over what it holds, and a replay makes room rather than takes it.
+    while (source->stage && !spool_has_room(source->commons->spool) && source_wait(source, NULL, 0, ROOM_POLL_MS))
+        continue;
+    job->source = source;
+    job->type = source->type;
+    job->self = source->self;
+    job->stage = source->stage;
+    job->batch.received = timestamp_now();
+    return &job->batch;
+}
+
+void batch_set_position(Batch *batch, Str key, Str value)
+{
+    Job *job = job_of(batch);
+    Buf name = {.arena = &batch->arena};
+    name_position_notes(&name, str_of(job->source->id));
+    buf_add(&name, key);
+    commit_set_note(&job->commit, buf_str(&name), value);
+}
+
+void source_positions(Source *source, void (*visit)(void *context, Str key, Str value), void *context)
+{
+    AUTO(arena_free) Arena arena = {0};
+    Str prefix = name_position_notes(&(Buf){.arena = &arena}, str_of(source->id));
+    Notes notes = spool_notes(source->commons->spool, prefix, &arena);
+    VEC_EACH (note, &notes)
+        visit(context, str_skip(note->key, prefix.len), note->value);
+}
+
+// Needs the lock.
+static void recycle(Source *source, Job *job)
+{
+    Batch *batch = &job->batch;
+    buf_clear(&batch->bytes, 3 * BATCH_BYTES);
+    arena_reset(&batch->arena);
+    *batch = (Batch){.bytes = batch->bytes, .arena = batch->arena};
+    commit_clear(&job->commit);
+    job->done = false;
+    job->next_of_source = source->spare;
+    source->spare = job;
+}
+
+void source_submit(Source *source, Batch *batch)
+{
+    Job *job = job_of(batch);
+    LOCK(&source->lock);
+    if (batch->bytes.len == 0 && batch->events.count == 0 && !batch->context && job->commit.bytes.len == 0) {
+        recycle(source, job);
+        return;
+    }
+    // What it turns into is unknown as yet, and seldom larger.
+    job->charged_bytes = 2 * (batch->bytes.len + arena_used(&batch->arena));
+    source->commons->batch_bytes += job->charged_bytes;
+    job->next_of_source = NULL;
+    *(source->oldest ? &source->newest->next_of_source : &source->oldest) = job;
+    source->newest = job;
+    source->in_flight++;
+    crew_submit(source->commons->crew, job);
+}
+
+// Whoever finishes the oldest batch writes it, and any after it that were finished first.
+void source_commit(Job *job)
+{
+    Source *source = job->source;
+    LOCK(&source->lock);
+    job->done = true;
+    if (source->is_committing)
+        return;
+    source->is_committing = true;
+    while ((job = source->oldest) && job->done) {
+        pthread_mutex_unlock(&source->lock);
+        bool saved = spool_append(source->commons->spool, &job->commit, source->stage ? ROOM_PLAIN : ROOM_RESERVE);
+        pthread_mutex_lock(&source->lock);
+        source->lost_data |= !saved;
+        source->oldest = job->next_of_source;
+        source->in_flight--;
+        source->commons->batch_bytes -= job->charged_bytes;
+        recycle(source, job);
+        pthread_cond_signal(&source->committed);
+    }
+    source->is_committing = false;
+}
+
+static bool wait_for_commits(Source *source)
+{
+    LOCK(&source->lock);
+    while (source->in_flight > 0)
+        cond_wait_until(&source->committed, &source->lock, NO_DEADLINE);
+    return !source->lost_data;
+}
+
+bool source_sync(Source *source)
+{
+    bool saved = wait_for_commits(source);
+    spool_sync(source->commons->spool);
+    return saved;
+}
+
+static void *source_run(void *argument)
+{
+    Source *source = argument;
+    Error err;
+    bool ok = source->type->run(source->self, source, &err);
+    if (!wait_for_commits(source) && ok)
+        ok = fail(&err, ERR_FATAL, "its last input could not be written to the spool, and was not acknowledged");
+    if (!ok) {
+        error_wrap(&err, "%s", source->id);
+        bell_fail(&source->commons->bell, &err);
+    }
+    source->has_ended = true;
+    bell_ring(&source->commons->bell, BELL_PROGRESS);
+    return NULL;
+}
+
+Source *source_start(Commons *commons, Stage *stage, const char *id, const SourceType *type, void *self)
+{
+    Source *source = NEW(Source);
+    *source = (Source){commons,
+                       stage,
+                       id,
+                       type,
+                       self,
+                       .stop = cancel_new(),
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .committed = PTHREAD_COND_INITIALIZER};
+    source->thread = thread_start(id, source_run, source);
+    return source;
+}
+
+void source_ask_to_stop(Source *source, bool will_resume)
+{
+    source->will_resume = will_resume;
+    cancel_fire(source->stop);
+}
+
+void source_free(Source *source)
+{
+    pthread_join(source->thread, NULL);
+    for (Job *job = source->spare, *next; job; job = next) {
+        next = job->next_of_source;
+        buf_free(&job->batch.bytes);
+        arena_free(&job->batch.arena);
+        commit_free(&job->commit);
+        free(job);
+    }
+    cancel_free(source->stop);
+    free(source);
+}

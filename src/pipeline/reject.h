@@ -1,0 +1,31 @@
+// reject.h: an event that could not be stored, with what it takes to try again.
+// Rejects wait in one lane of the spool. A block is a run of packed objects, which `rejects list` prints as they are.
+#pragma once
+
+#include "base/log.h"
+#include "base/wire.h"
+#include "pipeline/work.h"
+
+typedef struct {
+    Str component; // that rejected it
+    Fault fault;
+    Event event;
+
+    // Each may be empty.
+    Str replay_at;   // the remap that failed earlier, if that is why; `event` is then as that remap got it
+    Str replay_to;   // the only sink that missed it
+    Str destination; // for a row that was already bound for a table
+} Reject;
+
+// Appends the reject, and tells the log if the gate lets it.
+void reject_keep(Buf *out, const Reject *reject, LogGate *gate);
+
+// Reads the next one of a block, and also gives it as an object. Both borrow from the block and the arena.
+bool reject_next(Arena *arena, Wire *block, Reject *reject, Value *record);
+
+// Empty members match anything.
+typedef struct {
+    const char *component, *column, *reason; // the reason need only contain the text
+} RejectFilter;
+
+bool reject_matches(const Reject *reject, const RejectFilter *filter);

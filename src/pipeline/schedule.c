@@ -1,0 +1,259 @@
+#include "pipeline/courier.h"
+
+// Looking through the lanes costs time in proportion to their number, so news is gathered for this long.
+enum { SCAN_INTERVAL_MS = 10, MAX_PARCEL_BLOCKS = 20000 };
+
+static Destination *find_destination(Sink *sink, Str name)
+{
+    MapEntry *entry = map_claim(&sink->destinations, name);
+    if (!entry->value)
+        entry->value = NEW(Destination);
+    return entry->value;
+}
+
+static Cursor *find_cursor(Destination *destination, Str lane)
+{
+    VEC_EACH (cursor, &destination->cursors)
+        if (str_eq(cursor->name, lane))
+            return cursor;
+    VEC_PUSH_IN(&destination->arena, &destination->cursors, (Cursor){arena_copy(&destination->arena, lane)});
+    return &destination->cursors.items[destination->cursors.count - 1];
+}
+
+static Flight *add_flight(Sink *sink, Destination *destination, Str lane, Run run)
+{
+    Flight *flight = NEW(Flight);
+    *flight = (Flight){.sink = sink, .destination = destination, .run = run};
+    buf_add(&flight->lane, lane);
+    name_parse_lane(buf_str(&flight->lane), &(SinkName){0}, &flight->parcel.lane);
+    VEC_EACH (earlier, &destination->flights)
+        (*earlier)->overtakes++;
+    VEC_PUSH(&destination->flights, flight);
+    return flight;
+}
+
+static void flight_free(Flight *flight)
+{
+    buf_free(&flight->lane);
+    buf_free(&flight->memo);
+    buf_free(&flight->rejects);
+    commit_free(&flight->commit);
+    free(flight);
+}
+
+static void destination_free(Destination *destination)
+{
+    VEC_EACH (flight, &destination->flights)
+        flight_free(*flight);
+    free(destination->flights.items);
+    buf_free(&destination->trouble);
+    arena_free(&destination->arena);
+    free(destination);
+}
+
+void flight_note(const Flight *flight, Str memo, Commit *commit)
+{
+    AUTO(buf_free) Buf key = {0};
+    name_parcel_notes(&key, buf_str(&flight->lane));
+    wire_put_u64(&key, flight->run.extent.first);
+    AUTO(buf_free) Buf value = {0};
+    if (memo.len > 0) {
+        wire_put_u64(&value, flight->run.extent.last);
+        buf_add(&value, memo);
+    }
+    commit_set_note(commit, buf_str(&key), buf_str(&value));
+}
+
+void schedule_adopt(Sink *sink, SinkName owner)
+{
+    AUTO(arena_free) Arena arena = {0};
+    Str prefix = name_sink_lanes(&(Buf){.arena = &arena}, owner);
+    VEC_PUSH_IN(&sink->arena, &sink->prefixes, arena_copy(&sink->arena, prefix));
+
+    Str notes_prefix = name_parcel_notes(&(Buf){.arena = &arena}, prefix);
+    Notes notes = spool_notes(sink->commons->spool, notes_prefix, &arena);
+    VEC_EACH (note, &notes) {
+        Str key = str_skip(note->key, notes_prefix.len - prefix.len), lane = str_take(key, key.len - sizeof(uint64_t));
+        Wire value = {note->value};
+        Run run = {.extent = {load_u64(str_end(lane)), wire_u64(&value)}};
+        LaneName name;
+        name_parse_lane(lane, &owner, &name);
+        Flight *flight = add_flight(sink, find_destination(sink, name.destination), lane, run);
+        buf_add(&flight->memo, value.rest);
+        flight->is_suspect = true;
+    }
+    schedule_scan_soon(sink, true);
+}
+
+void schedule_scan_soon(Sink *sink, bool at_once)
+{
+    sink->is_idle = false;
+    int64_t due = at_once ? 0 : sink->scanned_ms + SCAN_INTERVAL_MS;
+    if (due < sink->scan_due_ms) {
+        sink->scan_due_ms = due;
+        pthread_cond_signal(&sink->changed);
+    }
+}
+
+// A server remembers only so many inserts, so one that is unconfirmed must not be left far behind.
+static bool takes_another(const Sink *sink, const Destination *destination)
+{
+    VEC_EACH (flight, &destination->flights)
+        if ((*flight)->is_suspect || (*flight)->overtakes >= (*flight)->max_overtakes)
+            return false;
+    return destination->flights.count < sink->pace.in_flight;
+}
+
+typedef struct {
+    Destination *destination;
+    Str lane;
+    Run run;
+} Candidate;
+
+// Notes the lane's next run in `best` if it is ready to go, and older than what is there.
+static void consider_lane(Sink *sink, Destination *destination, Str lane, bool solo, int64_t now, Candidate *best)
+{
+    Cursor *cursor = find_cursor(destination, lane);
+    if (cursor->due_ms && !takes_another(sink, destination))
+        return;
+    RunLimits limits = {solo ? 1 : MAX_PARCEL_BLOCKS, sink->pace.max_rows, sink->pace.max_bytes};
+    Run run = spool_run(sink->commons->spool, lane, (Extent){cursor->next_block, UINT64_MAX}, limits);
+    if (run.blocks == 0) {
+        cursor->due_ms = 0;
+        return;
+    }
+    if (!cursor->due_ms) {
+        int64_t waited_ms = MAX(timestamp_now().seconds - run.oldest - 1, 0) * 1000;
+        cursor->due_ms = MAX(now + sink->pace.linger_ms - waited_ms, 1);
+    }
+    if (!takes_another(sink, destination))
+        return;
+    if (!run.full && sink->mode == SINK_STEADY && now < cursor->due_ms)
+        sink->scan_due_ms = MIN(sink->scan_due_ms, MAX(cursor->due_ms, now + SCAN_INTERVAL_MS));
+    else if (!best->destination || run.extent.first < best->run.extent.first)
+        *best = (Candidate){destination, lane, run};
+}
+
+static void launch(Sink *sink, Candidate *candidate)
+{
+    if (!candidate->destination)
+        return;
+    add_flight(sink, candidate->destination, candidate->lane, candidate->run);
+    Cursor *cursor = find_cursor(candidate->destination, candidate->lane);
+    cursor->next_block = candidate->run.extent.last + 1;
+    cursor->due_ms = 0;
+    *candidate = (Candidate){0};
+}
+
+// Lanes come sorted, so those of one destination are neighbours.
+static void scan_lanes(Sink *sink, Str prefix, int64_t now)
+{
+    LaneSizes lanes = spool_lanes(sink->commons->spool, prefix, &sink->scan_arena);
+    Candidate best = {0};
+    VEC_EACH (lane, &lanes) {
+        LaneName name;
+        name_parse_lane(lane->name, &(SinkName){0}, &name);
+        Destination *destination = find_destination(sink, name.destination);
+        destination->has_blocks = true;
+        if (destination != best.destination)
+            launch(sink, &best);
+        consider_lane(sink, destination, lane->name, name.solo, now, &best);
+        sink->waiting_rows += lane->rows;
+        sink->waiting_bytes += lane->bytes;
+    }
+    launch(sink, &best);
+}
+
+static void scan(Sink *sink, int64_t now)
+{
+    sink->scanned_ms = now;
+    sink->scan_due_ms = NO_DEADLINE;
+    sink->waiting_rows = sink->waiting_bytes = 0;
+    VEC_EACH (prefix, &sink->prefixes)
+        scan_lanes(sink, *prefix, now);
+
+    VEC(Str) finished = {0};
+    MAP_EACH (entry, &sink->destinations) {
+        Destination *destination = entry->value;
+        if (!destination->has_blocks && destination->flights.count == 0)
+            VEC_PUSH_IN(&sink->scan_arena, &finished, entry->key);
+        destination->has_blocks = false;
+    }
+    VEC_EACH (name, &finished)
+        destination_free(map_remove(&sink->destinations, *name));
+    arena_reset(&sink->scan_arena);
+}
+
+// The flight that has been due the longest, whether or not its time has come, and whether any is still open.
+static Flight *first_due(Sink *sink, bool *any_open)
+{
+    Flight *first = NULL;
+    *any_open = false;
+    MAP_EACH (entry, &sink->destinations) {
+        VEC_EACH (item, &((Destination *)entry->value)->flights) {
+            Flight *flight = *item;
+            *any_open |= !flight->is_abandoned;
+            if (!flight->is_busy && !flight->is_abandoned &&
+                (!first || flight->due_ms < first->due_ms ||
+                 (flight->due_ms == first->due_ms && flight->run.extent.first < first->run.extent.first)))
+                first = flight;
+        }
+    }
+    return first;
+}
+
+// When the rate limit lets the next parcel go.
+static int64_t next_slot_ms(Sink *sink, int64_t now)
+{
+    if (now >= sink->window_ends_ms) {
+        sink->window_ends_ms = now + sink->pace.window_ms;
+        sink->window_parcels = 0;
+    }
+    return sink->pace.max_parcels && sink->window_parcels >= sink->pace.max_parcels ? sink->window_ends_ms : 0;
+}
+
+Flight *schedule_next(Sink *sink)
+{
+    while (!sink->is_closing) {
+        int64_t now = monotonic_ms();
+        bool any_open;
+        Flight *flight = first_due(sink, &any_open);
+        int64_t due = flight ? MAX(flight->due_ms, next_slot_ms(sink, now)) : NO_DEADLINE;
+        // A sink that always has something to retry must still look for other destinations' blocks.
+        if (sink->scan_due_ms <= now && (due > now || now - sink->scanned_ms >= SCAN_INTERVAL_MS)) {
+            scan(sink, now);
+        } else if (due <= now) {
+            flight->is_busy = true;
+            sink->window_parcels++;
+            pthread_cond_signal(&sink->changed); // another sender takes over the watch
+            return flight;
+        } else {
+            if (!any_open && sink->scan_due_ms == NO_DEADLINE && sink->mode != SINK_STEADY && !sink->is_idle) {
+                sink->is_idle = true;
+                bell_ring(&sink->commons->bell, BELL_PROGRESS);
+            }
+            cond_wait_until(&sink->changed, &sink->lock, MIN(due, sink->scan_due_ms));
+        }
+    }
+    return NULL;
+}
+
+void schedule_remove(Sink *sink, Flight *flight)
+{
+    Destination *destination = flight->destination;
+    size_t at = 0;
+    while (destination->flights.items[at] != flight)
+        at++;
+    VEC_REMOVE(&destination->flights, at, 1);
+    schedule_scan_soon(sink, flight->run.full || flight->rows_put_back > 0 || sink->mode != SINK_STEADY);
+    flight_free(flight);
+}
+
+void schedule_free(Sink *sink)
+{
+    MAP_EACH (entry, &sink->destinations)
+        destination_free(entry->value);
+    map_free(&sink->destinations);
+    arena_free(&sink->scan_arena);
+    arena_free(&sink->arena);
+}

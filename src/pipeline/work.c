@@ -1,0 +1,288 @@
+#include "pipeline/stage.h"
+
+#include "pipeline/transform.h"
+
+// A slice ends at whichever comes first. Both keep it within a core's own cache.
+enum { SLICE_EVENTS = 128 };
+static const size_t slice_bytes = 128 * KIB;
+
+// The remap that failed on an event, and the event as that remap got it.
+struct Origin {
+    const char *component;
+    Event event;
+};
+
+// One worker's view of a stage.
+typedef struct {
+    Stage *stage;
+    const Component *wired;
+    void *self;
+    VEC(Event) inbox;
+    void *encoder;
+    bool is_encoding; // it has been given events of this batch
+    bool is_shedding;
+    Tally tally;
+} Station;
+
+struct Work {
+    Arena arena;
+    Station *stations;
+    size_t count;
+
+    Job *job;
+    Station *current;
+    const Event *input; // that the current transform is working on
+    size_t gathered;    // events emitted since the last slice
+    Buf lane, rejects;
+    size_t reject_count;
+
+    // While a reject is replayed.
+    Str only_sink, destination;
+};
+
+static const SinkType *sink_type(const Station *station) { return (const SinkType *)station->wired->type; }
+
+Work *work_new(const Stages *stages)
+{
+    Work *work = NEW(Work);
+    work->count = stages->count;
+    work->stations = mem_alloc(stages->count * sizeof(Station));
+    for (size_t i = 0; i < stages->count; i++) {
+        Stage *stage = stages->items[i];
+        work->stations[i] = (Station){stage, stage->wired, stage->running->self};
+        if (stage->sink)
+            work->stations[i].encoder = mem_alloc(sink_type(&work->stations[i])->encoder_size);
+    }
+    return work;
+}
+
+void work_free(Work *work)
+{
+    for (Station *station = work->stations; station < work->stations + work->count; station++) {
+        if (station->encoder && sink_type(station)->encoder_release)
+            sink_type(station)->encoder_release(station->encoder);
+        free(station->encoder);
+        free(station->inbox.items);
+    }
+    free(work->stations);
+    arena_free(&work->arena);
+    buf_free(&work->lane);
+    buf_free(&work->rejects);
+    free(work);
+}
+
+Arena *work_arena(Work *work) { return &work->arena; }
+
+Str work_destination(const Work *work) { return work->destination; }
+
+static NOINLINE const struct Origin *origin_of_failure(Work *work)
+{
+    if (!work->input || work->input->origin)
+        return work->input ? work->input->origin : NULL;
+    struct Origin *origin = ARENA_NEW(&work->arena, struct Origin);
+    *origin = (struct Origin){work->current->wired->id, *work->input};
+    return origin;
+}
+
+void work_emit(Work *work, Port port, const Event *event)
+{
+    Event sent = {value_shared(event->body), value_shared(event->metadata), event->failure,
+                  UNLIKELY(event->failure) ? origin_of_failure(work) : NULL, event->type};
+    Station *from = work->current;
+    bool taken = false;
+    VEC_EACH (reader, &from->wired->outputs.items[port].readers) {
+        if ((*reader)->type->takes & sent.type) {
+            VEC_PUSH(&work->stations[(*reader)->index].inbox, sent);
+            taken = true;
+        }
+    }
+    ++*(taken ? &from->tally.sent : &from->tally.dropped);
+    work->gathered++;
+}
+
+void work_drop(Work *work) { work->current->tally.dropped++; }
+
+void work_reject(Work *work, const Event *event, Fault fault)
+{
+    Station *station = work->current;
+    Reject reject = {str_of(station->wired->id), fault, *event, .replay_to = work->only_sink,
+                     .destination = work->destination};
+    if (event->origin && station->encoder) {
+        reject.event = event->origin->event;
+        reject.replay_at = str_of(event->origin->component);
+        reject.replay_to = reject.component;
+    }
+    reject_keep(&work->rejects, &reject, &station->stage->reject_gate);
+    work->reject_count++;
+    station->tally.rejected++;
+}
+
+void work_keep_reject(Work *work, Str record)
+{
+    buf_add(&work->rejects, record);
+    work->reject_count++;
+}
+
+void work_block(Work *work, LaneName lane, Block block)
+{
+    work->lane.len = 0;
+    commit_add_block(&work->job->commit, name_lane(&work->lane, sink_name(work->current->wired), lane), block);
+    work->current->tally.sent += block.rows;
+}
+
+static void run_sink(Work *work, Station *station)
+{
+    if (work->only_sink.len > 0 && !str_is(work->only_sink, station->wired->id))
+        return;
+    if (!station->is_encoding)
+        station->is_shedding = work->job->stage && sink_is_shedding(station->stage->sink);
+    station->is_encoding = true;
+    station->tally.received += station->inbox.count;
+    if (station->is_shedding)
+        station->tally.dropped += station->inbox.count;
+    else
+        sink_type(station)->encode(station->self, station->encoder, work, station->inbox.items, station->inbox.count);
+}
+
+static void run_from(Work *work, Station *first);
+
+// An event may swell by any factor, so what has been made so far goes on ahead whenever it has grown large.
+static void run_transform(Work *work, Station *station)
+{
+    const TransformType *type = (const TransformType *)station->wired->type;
+    station->tally.received += station->inbox.count;
+    ArenaMark mark = arena_mark(&work->arena);
+    size_t limit = arena_used(&work->arena) + 8 * slice_bytes;
+    VEC_EACH (event, &station->inbox) {
+        work->current = station;
+        work->input = event;
+        type->apply(station->self, work, event, 1);
+        if (UNLIKELY(work->arena.chunk != mark.chunk && arena_used(&work->arena) > limit)) {
+            run_from(work, station + 1);
+            arena_rewind(&work->arena, mark);
+        }
+    }
+    work->input = NULL;
+}
+
+static void run_from(Work *work, Station *first)
+{
+    for (Station *station = first; station < work->stations + work->count; station++) {
+        if (station->inbox.count == 0)
+            continue;
+        work->current = station;
+        (station->encoder ? run_sink : run_transform)(work, station);
+        station->inbox.count = 0;
+        if (UNLIKELY(station->inbox.capacity > (size_t)64 * SLICE_EVENTS)) {
+            free(station->inbox.items);
+            station->inbox.items = NULL;
+            station->inbox.capacity = 0;
+        }
+    }
+}
+
+static void run_slice(Work *work)
+{
+    Station *source = work->current;
+    run_from(work, work->stations);
+    arena_reset(&work->arena);
+    work->gathered = 0;
+    work->current = source;
+}
+
+void work_checkpoint(Work *work)
+{
+    if (work->gathered >= SLICE_EVENTS || arena_used(&work->arena) >= slice_bytes)
+        run_slice(work);
+}
+
+static Station *find_station(Work *work, Str id)
+{
+    for (Station *station = work->stations; station < work->stations + work->count; station++)
+        if (str_is(id, station->wired->id))
+            return station;
+    return NULL;
+}
+
+// Whether an event that enters at the station can reach the sink, or any sink if none is named.
+static bool leads_to(Work *work, const Station *from, Str sink)
+{
+    bool *reached = ARENA_ARRAY(&work->arena, bool, work->count);
+    reached[from->wired->index] = true;
+    for (size_t i = from->wired->index; i < work->count; i++) {
+        const Component *component = work->stations[i].wired;
+        if (reached[i] && work->stations[i].encoder && (sink.len == 0 || str_is(sink, component->id)))
+            return true;
+        VEC_EACH (output, &component->outputs)
+            VEC_EACH (reader, &output->readers)
+                reached[(*reader)->index] |= reached[i];
+    }
+    return false;
+}
+
+bool work_replay(Work *work, const Reject *reject)
+{
+    Station *station = find_station(work, reject->replay_at.len ? reject->replay_at : reject->component);
+    if (!station || !leads_to(work, station, reject->replay_to))
+        return false;
+    const ComponentType *type = station->wired->type;
+    if (type->kind != COMPONENT_SOURCE && !(type->takes & reject->event.type))
+        return false;
+
+    work->current = station;
+    work->only_sink = reject->replay_to;
+    work->destination = reject->destination;
+    if (type->kind != COMPONENT_SOURCE)
+        VEC_PUSH(&station->inbox, reject->event);
+    else if (((const SourceType *)type)->replay)
+        ((const SourceType *)type)->replay(station->self, &reject->event, work);
+    else
+        work_emit(work, PORT_MAIN, &reject->event);
+    run_slice(work);
+    work->only_sink = work->destination = (Str){0};
+    return true;
+}
+
+static void finish_batch(Work *work)
+{
+    for (Station *station = work->stations; station < work->stations + work->count; station++) {
+        work->current = station;
+        if (station->is_encoding && !station->is_shedding)
+            sink_type(station)->finish(station->self, station->encoder, work);
+        station->is_encoding = false;
+    }
+    if (work->reject_count > 0) {
+        Block block = {buf_str(&work->rejects), work->reject_count, work->rejects.len};
+        commit_add_block(&work->job->commit, REJECTS_LANE, block);
+    }
+    work->reject_count = 0;
+    buf_clear(&work->rejects, 64 * KIB);
+    arena_reset(&work->arena);
+}
+
+void work_run(Work *work, Job *job)
+{
+    work->job = job;
+    work->current = job->stage ? &work->stations[job->stage->wired->index] : NULL;
+    VEC_EACH (event, &job->batch.events) {
+        work_emit(work, PORT_MAIN, event);
+        work_checkpoint(work);
+    }
+    if (job->type->decode && (job->batch.bytes.len > 0 || job->batch.context))
+        job->type->decode(job->self, &job->batch, work);
+    run_slice(work);
+    finish_batch(work);
+}
+
+void work_report(Work *work)
+{
+    for (Station *station = work->stations; station < work->stations + work->count; station++) {
+        Tally *total = &station->stage->tally, *mine = &station->tally;
+        bool is_source = station->wired->type->kind == COMPONENT_SOURCE;
+        total->received += is_source ? mine->sent + mine->dropped + mine->rejected : mine->received;
+        total->sent += mine->sent;
+        total->dropped += mine->dropped;
+        total->rejected += mine->rejected;
+        *mine = (Tally){0};
+    }
+}
