@@ -8,9 +8,19 @@
 // clang-format off
 #define COMPONENTS(X) \
     /* sources */ \
+    X(SourceType, demo_logs_source) \
+    X(SourceType, exec_source) \
+    X(SourceType, file_source) \
+    X(SourceType, host_metrics_source) \
+    X(SourceType, stdin_source) \
     /* transforms */ \
+    X(TransformType, filter_transform) \
+    X(TransformType, metric_to_log_transform) \
+    X(TransformType, remap_transform) \
+    X(TransformType, route_transform) \
     /* sinks */ \
     X(SinkType, blackhole_sink) \
+    X(SinkType, console_sink) \
     /* the end */
 // clang-format on
 
