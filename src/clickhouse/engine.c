@@ -9,6 +9,7 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pty.h>
 #include <stdio.h>
@@ -99,8 +100,9 @@ static bool serve(const char *folder, const char *library, Error *err)
         return fail(err, ERR_FATAL, ENGINE_FLAG " is for millrace's own use; try `millrace db`");
     prctl(PR_SET_NAME, "millrace-engine");
     umask(077);
-    if (chdir(folder) < 0)
-        return fail_errno(err, "entering %s", folder);
+    // The database `default` shows the files of the working folder as tables, so let there be none.
+    if (chdir(folder) < 0 || (mkdir("empty", 0700) < 0 && errno != EEXIST) || chdir("empty") < 0)
+        return fail_errno(err, "entering %s/empty", folder);
     if (!open_inputs(&engine, err))
         return false;
     void *handle = dlopen(library, RTLD_NOW);
@@ -110,8 +112,8 @@ static bool serve(const char *folder, const char *library, Error *err)
 
     char *arguments[] = {
         "clickhouse",
-        "--path=data",
-        "--config-file=config.xml",
+        "--path=../data",
+        "--config-file=../config.xml",
         "--interactive",
         "--disable_suggestion",
         "--history_file=/dev/null",

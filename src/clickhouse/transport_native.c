@@ -173,7 +173,8 @@ static bool read_until(Native *native, uint8_t wanted)
 
 static void put_version(Buf *out)
 {
-    wire_put_str(out, STR("millrace/" MILLRACE_VERSION));
+    // Sent to the HTTP port by mistake, a word this long is refused at once; a shorter one is met with silence.
+    wire_put_str(out, STR("millrace-native-protocol-client/" MILLRACE_VERSION));
     wire_put_varint(out, 20); // the ClickHouse release of our revision, which the server may adapt to
     wire_put_varint(out, 1);
     wire_put_varint(out, REVISION);
