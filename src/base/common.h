@@ -18,6 +18,7 @@
 #define LIKELY(x) __builtin_expect(!!(x), 1)
 #define UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define NOINLINE __attribute__((noinline))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 
 // Calls release(&variable) when the variable goes out of scope.
