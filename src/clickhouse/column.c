@@ -1,10 +1,27 @@
 #include "clickhouse/column.h"
 
 static const size_t keep_bytes = 256 * KIB; // of each buffer, from one batch to the next
+static const Str no_entry = {"", SIZE_MAX};
+
+static ChShortcut shortcut_for(const ChType *type)
+{
+    switch (type->kind) {
+    case CH_STRING: return CH_SHORTCUT_STRING;
+    case CH_LOW_CARDINALITY: return ch_type_bare(type)->kind == CH_STRING ? CH_SHORTCUT_ENTRY : CH_SHORTCUT_NONE;
+    case CH_FLOAT: return type->width == 8 ? CH_SHORTCUT_FLOAT64 : CH_SHORTCUT_NONE;
+    case CH_TIME: return type->width == 4 ? CH_SHORTCUT_UINT32 : CH_SHORTCUT_NONE;
+    case CH_INT:
+        return type->width == 8                       ? CH_SHORTCUT_INT64
+               : type->width == 4 && !type->is_signed ? CH_SHORTCUT_UINT32
+                                                      : CH_SHORTCUT_NONE;
+    default: return CH_SHORTCUT_NONE;
+    }
+}
 
 void ch_column_init(ChColumn *column, const ChType *type)
 {
-    *column = (ChColumn){.type = type, .dictionary.first_index = ch_type_is_nullable(type)};
+    *column = (ChColumn){type, shortcut_for(type),
+                         .dictionary = {.latest = no_entry, .first_index = ch_type_is_nullable(type)}};
     if (type->kind < CH_NULLABLE || type->kind == CH_OTHER)
         return;
     column->member_count = type->count;
@@ -34,11 +51,12 @@ static uint32_t *find_slot(const ChDictionary *d, uint32_t hash, size_t number)
 // No entry has probed past one that came after it, so the latest can simply be erased.
 static void drop_entries(ChDictionary *d, size_t keep)
 {
+    d->latest = no_entry;
     for (; d->entries.count > keep; d->entries.count--)
         *find_slot(d, d->entries.items[d->entries.count - 1].hash, d->entries.count) = 0;
 }
 
-static void add_scalar(ChColumn *column, Str bytes)
+void ch_column_add_scalar(ChColumn *column, Str bytes)
 {
     if (column->type->width == 0)
         wire_put_varint(&column->data, bytes.len);
@@ -55,16 +73,16 @@ static NOINLINE uint32_t new_entry(ChColumn *column, Str bytes, uint32_t hash)
         for (uint32_t i = 0; i < d->entries.count; i++)
             *find_slot(d, d->entries.items[i].hash, 0) = i + 1;
     }
-    add_scalar(column->members, bytes);
+    ch_column_add_scalar(column->members, bytes);
     VEC_PUSH(&d->entries, (ChEntry){column->members->data.len - bytes.len, (uint32_t)bytes.len, hash});
     *find_slot(d, hash, 0) = (uint32_t)d->entries.count;
     return (uint32_t)d->entries.count - 1;
 }
 
-static inline bool entry_is(const ChColumn *column, uint32_t number, Str bytes)
+static Str entry_bytes(const ChColumn *column, uint32_t number)
 {
     const ChEntry *entry = &column->dictionary.entries.items[number];
-    return str_eq((Str){column->members->data.ptr + entry->start, entry->len}, bytes);
+    return (Str){column->members->data.ptr + entry->start, entry->len};
 }
 
 static uint32_t find_entry(ChColumn *column, Str bytes)
@@ -75,18 +93,17 @@ static uint32_t find_entry(ChColumn *column, Str bytes)
         uint32_t slot = d->slots[at & (d->capacity - 1)];
         if (slot == 0)
             break;
-        if (d->entries.items[slot - 1].hash == hash && entry_is(column, slot - 1, bytes))
+        if (d->entries.items[slot - 1].hash == hash && ch_same_entry(entry_bytes(column, slot - 1), bytes))
             return slot - 1;
     }
     return new_entry(column, bytes, hash);
 }
 
-void ch_column_add_entry(ChColumn *column, Str bytes)
+void ch_column_find_entry(ChColumn *column, Str bytes)
 {
-    ChDictionary *d = &column->dictionary;
-    if (d->latest >= d->entries.count || !entry_is(column, d->latest, bytes))
-        d->latest = find_entry(column, bytes);
-    wire_put_u32(&column->data, d->latest + d->first_index);
+    uint32_t number = find_entry(column, bytes);
+    column->dictionary.latest = entry_bytes(column, number);
+    column->dictionary.latest_index = number + column->dictionary.first_index;
 }
 
 void ch_column_clear(ChColumn *column)
@@ -203,7 +220,7 @@ void ch_column_add_rows(ChColumn *column, const ChView *view, size_t first, size
     case CH_STRING:
     case CH_JSON:
         for (size_t row = first; row < end; row++)
-            add_scalar(column, view->strings[row]);
+            ch_column_add_string(column, view->strings[row]);
         return;
     case CH_LOW_CARDINALITY: add_indexed_rows(column, view, first, end); return;
     case CH_NULLABLE: buf_add_bytes(&column->data, view->data + first, count); break;

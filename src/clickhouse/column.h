@@ -26,12 +26,24 @@ typedef struct {
     VEC(ChEntry) entries;
     uint32_t *slots; // open-addressed: an entry's number + 1
     size_t capacity;
-    uint32_t latest;      // the entry most recently asked for
+    Str latest; // the entry most recently asked for; if there is none, of a length that nothing has
+    uint32_t latest_index;
     uint32_t first_index; // of entry 0. It is 1 in a Nullable, where 0 means null
 } ChDictionary;
 
+// The types that most columns have, for which a value of the right kind needs no conversion.
+typedef enum {
+    CH_SHORTCUT_NONE,
+    CH_SHORTCUT_STRING,
+    CH_SHORTCUT_ENTRY, // LowCardinality(String)
+    CH_SHORTCUT_FLOAT64,
+    CH_SHORTCUT_UINT32,
+    CH_SHORTCUT_INT64, // or UInt64
+} ChShortcut;
+
 typedef struct ChColumn {
     const ChType *type;
+    ChShortcut shortcut;
     Buf data;
     struct ChColumn *members;
     size_t member_count;
@@ -51,8 +63,55 @@ void ch_column_truncate(ChColumn *column, size_t rows);
 // Null, or else zero, empty, or an Enum's first item.
 void ch_column_add_zero(ChColumn *column);
 
-// For a LowCardinality: a value of its bare type, as ch_view_bytes() would give it.
-void ch_column_add_entry(ChColumn *column, Str bytes);
+// The bytes are as ch_view_bytes() would give them.
+void ch_column_add_scalar(ChColumn *column, Str bytes);
+
+// Most strings are short, and for them two overlapping copies of a fixed size beat a call to memcpy().
+static ALWAYS_INLINE void ch_column_add_string(ChColumn *column, Str text)
+{
+    Buf *data = &column->data;
+    size_t len = text.len;
+    if (UNLIKELY(len > 32 || data->capacity - data->len <= 33)) {
+        ch_column_add_scalar(column, text);
+        return;
+    }
+    char *to = data->ptr + data->len;
+    data->len += len + 1;
+    *to++ = (char)len;
+    if (len >= 16) {
+        memcpy(to, text.ptr, 16);
+        memcpy(to + len - 16, text.ptr + len - 16, 16);
+    } else if (len >= 8) {
+        memcpy(to, text.ptr, 8);
+        memcpy(to + len - 8, text.ptr + len - 8, 8);
+    } else if (len >= 4) {
+        memcpy(to, text.ptr, 4);
+        memcpy(to + len - 4, text.ptr + len - 4, 4);
+    } else if (len > 0) {
+        to[0] = text.ptr[0];
+        to[len / 2] = text.ptr[len / 2];
+        to[len - 1] = text.ptr[len - 1];
+    }
+}
+
+// Host and metric names are often just too long for the short way of str_eq().
+static ALWAYS_INLINE bool ch_same_entry(Str a, Str b)
+{
+    if (a.len != b.len || a.len <= 16 || a.len > 32)
+        return str_eq(a, b);
+    return memcmp(a.ptr, b.ptr, 16) == 0 && memcmp(a.ptr + a.len - 16, b.ptr + a.len - 16, 16) == 0;
+}
+
+// Sets a LowCardinality's `latest` entry to the one with these bytes, which is added if it is new.
+void ch_column_find_entry(ChColumn *column, Str bytes);
+
+static ALWAYS_INLINE void ch_column_add_entry(ChColumn *column, Str bytes)
+{
+    const ChDictionary *d = &column->dictionary;
+    if (!ch_same_entry(d->latest, bytes))
+        ch_column_find_entry(column, bytes);
+    wire_put_u32(&column->data, d->latest_index);
+}
 
 // For an Array or a Map, once its member has been given `count` more items.
 static inline void ch_column_end_array(ChColumn *column, size_t count)

@@ -59,8 +59,13 @@ static bool convert_json(ChConverter *converter, ChColumn *column, Value value)
     Str text;
     if (!ch_convert_json(converter, column->type, value, &text))
         return false;
-    wire_put_str(&column->data, text);
+    ch_column_add_string(column, text);
     return true;
+}
+
+static ALWAYS_INLINE bool convert_item(ChConverter *converter, ChColumn *column, const Value *item)
+{
+    return ch_convert_quickly(column, item) || ch_convert(converter, column, *item);
 }
 
 // A Map takes an array too, of pairs.
@@ -69,19 +74,20 @@ static bool convert_array(ChConverter *converter, ChColumn *column, Value array)
     if (array.kind != VALUE_ARRAY)
         return ch_convert_misfit(converter, array, "is not a valid", column->type);
     for (size_t i = 0; i < array.len; i++)
-        if (!ch_convert(converter, column->members, array_items(array)[i]))
+        if (!convert_item(converter, column->members, &array_items(array)[i]))
             return false;
     ch_column_end_array(column, array.len);
     return true;
 }
 
-static bool convert_map(ChConverter *converter, ChColumn *column, const Object *object)
+bool ch_convert_map(ChConverter *converter, ChColumn *column, const Object *object)
 {
     ChColumn *keys = &column->members->members[0], *values = &column->members->members[1];
-    for (size_t i = 0; i < object->count; i++)
-        if (!ch_convert(converter, keys, value_string(object->keys[i])) ||
-            !ch_convert(converter, values, object->values[i]))
+    for (size_t i = 0; i < object->count; i++) {
+        Value key = value_string(object->keys[i]);
+        if (!convert_item(converter, keys, &key) || !convert_item(converter, values, &object->values[i]))
             return false;
+    }
     ch_column_end_array(column, object->count);
     return true;
 }
@@ -119,20 +125,20 @@ static bool convert_tuple(ChConverter *converter, ChColumn *column, Value value)
     return true;
 }
 
-bool ch_convert_any(ChConverter *converter, ChColumn *column, Value value)
+bool ch_convert(ChConverter *converter, ChColumn *column, Value value)
 {
     if (ch_is_blank(ch_type_bare(column->type), value)) {
         ch_column_add_zero(column);
         return true;
     }
     switch (column->type->kind) {
-    case CH_STRING: wire_put_str(&column->data, ch_text_of(&converter->scratch, value)); return true;
+    case CH_STRING: ch_column_add_string(column, ch_text_of(&converter->scratch, value)); return true;
     case CH_JSON: return convert_json(converter, column, value);
-    case CH_NULLABLE: wire_put_u8(&column->data, 0); return ch_convert(converter, column->members, value);
+    case CH_NULLABLE: wire_put_u8(&column->data, 0); return convert_item(converter, column->members, &value);
     case CH_LOW_CARDINALITY: return convert_entry(converter, column, value);
     case CH_ARRAY: return convert_array(converter, column, value);
     case CH_MAP:
-        return value.kind == VALUE_OBJECT ? convert_map(converter, column, value.object)
+        return value.kind == VALUE_OBJECT ? ch_convert_map(converter, column, value.object)
                                           : convert_array(converter, column, value);
     case CH_TUPLE: return convert_tuple(converter, column, value);
     default: return convert_scalar(converter, column->type, value, &column->data);

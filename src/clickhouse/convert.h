@@ -19,26 +19,29 @@ typedef struct {
 
 void ch_converter_free(ChConverter *converter);
 
-// Appends a row. Failure sets the fault's value and error, and may leave a part of the row for the caller to truncate.
-bool ch_convert_any(ChConverter *converter, ChColumn *column, Value value);
-
-// The same, with no call for the pairs of value and type that most rows are made of.
-__attribute__((always_inline)) static inline bool ch_convert(ChConverter *converter, ChColumn *column, Value value)
+// Appends a row if that needs no conversion, and else does nothing.
+static ALWAYS_INLINE bool ch_convert_quickly(ChColumn *column, const Value *value)
 {
-    const ChType *type = column->type;
-    if (value.kind == VALUE_STRING && type->kind == CH_STRING)
-        wire_put_str(&column->data, as_str(value));
-    else if (value.kind == VALUE_STRING && type->kind == CH_LOW_CARDINALITY && column->members->type->kind == CH_STRING)
-        ch_column_add_entry(column, as_str(value));
-    else if (value.kind == VALUE_FLOAT && type->kind == CH_FLOAT && type->width == sizeof value.real)
-        wire_put_u64(&column->data, (uint64_t)value.integer);
-    else if ((value.kind == VALUE_INT || value.kind == VALUE_TIMESTAMP) && type->kind == CH_TIME &&
-             type->width == sizeof(uint32_t) && (uint64_t)value.integer <= UINT32_MAX)
-        wire_put_u32(&column->data, (uint32_t)value.integer);
+    ChShortcut shortcut = column->shortcut;
+    if (value->kind == VALUE_STRING && shortcut == CH_SHORTCUT_STRING)
+        ch_column_add_string(column, as_str(*value));
+    else if (value->kind == VALUE_STRING && shortcut == CH_SHORTCUT_ENTRY)
+        ch_column_add_entry(column, as_str(*value));
+    else if ((value->kind == VALUE_FLOAT && shortcut == CH_SHORTCUT_FLOAT64) ||
+             (value->kind == VALUE_INT && shortcut == CH_SHORTCUT_INT64 && value->integer >= 0))
+        wire_put_u64(&column->data, (uint64_t)value->integer);
+    else if (value->kind == VALUE_INT && shortcut == CH_SHORTCUT_UINT32 && (uint64_t)value->integer <= UINT32_MAX)
+        wire_put_u32(&column->data, (uint32_t)value->integer);
     else
-        return ch_convert_any(converter, column, value);
+        return false;
     return true;
 }
+
+// Appends a row. Failure sets the fault's value and error, and may leave a part of the row for the caller to truncate.
+bool ch_convert(ChConverter *converter, ChColumn *column, Value value);
+
+// The same for an object in a Map.
+bool ch_convert_map(ChConverter *converter, ChColumn *column, const Object *object);
 
 // Sets the fault to "VALUE reason TYPE", and returns false.
 bool ch_convert_misfit(ChConverter *converter, Value value, const char *reason, const ChType *type);

@@ -72,10 +72,10 @@ void ch_encoder_free(ChEncoder *encoder)
 }
 
 // For a column whose value is absent, null, or an empty string in place of a number.
-static NOINLINE bool add_default(ChEncoder *encoder, size_t at, size_t *left_out)
+static bool add_default(ChEncoder *encoder, size_t at, size_t *left_out)
 {
     const ChPlanned *planned = &encoder->table->columns.items[at];
-    const Value *given = encoder->matcher.given[at];
+    const Value *given = ch_matcher_given(&encoder->matcher, at);
     ChConverter *converter = &encoder->converter;
     bool means_null = given && ch_type_is_nullable(planned->type) &&
                       (given->kind == VALUE_NULL || planned->fallback == CH_DEFAULT_NONE);
@@ -93,23 +93,36 @@ static NOINLINE bool add_default(ChEncoder *encoder, size_t at, size_t *left_out
     return true;
 }
 
+static NOINLINE bool add_converted(ChEncoder *encoder, size_t at, size_t *left_out)
+{
+    const ChPlanned *planned = &encoder->table->columns.items[at];
+    const Value *value = ch_matcher_given(&encoder->matcher, at);
+    ChConverter *converter = &encoder->converter;
+    ChColumn *column = &encoder->columns[at];
+    converter->column_name = &planned->heading.name;
+    bool added;
+    if (value && value->kind == VALUE_OBJECT && planned->type->kind == CH_MAP)
+        added = ch_convert_map(converter, column, value->object);
+    else if (value && !ch_is_blank(planned->bare, *value))
+        added = ch_convert(converter, column, *value);
+    else
+        added = add_default(encoder, at, left_out);
+    return added || ch_blame_column(converter->fault, planned->heading.name);
+}
+
 static bool add_values(ChEncoder *encoder)
 {
-    ChConverter *converter = &encoder->converter;
-    const ChPlanned *planned = encoder->table->columns.items;
+    const Value *values = encoder->matcher.values;
+    const uint32_t *fields = encoder->matcher.fields;
+    ChColumn *columns = encoder->columns;
     size_t count = encoder->table->columns.count, left_out = 0;
-    for (size_t i = 0; i < count; i++) {
-        const Value *value = encoder->matcher.given[i];
-        converter->column_name = &planned[i].heading.name;
-        bool added = LIKELY(value && !ch_is_blank(planned[i].bare, *value))
-                         ? ch_convert(converter, &encoder->columns[i], *value)
-                         : add_default(encoder, i, &left_out);
-        if (UNLIKELY(!added))
-            return ch_blame_column(converter->fault, planned[i].heading.name);
-    }
+    for (size_t i = 0; i < count; i++)
+        if (!(fields[i] && ch_convert_quickly(&columns[i], &values[fields[i] - 1])) &&
+            !add_converted(encoder, i, &left_out))
+            return false;
     // A block cannot have rows without having a column, and such a row would keep nothing of its event.
     return left_out < count ||
-           fail(&converter->fault->error, ERR_DATA, "the event has a value for none of the table's columns");
+           fail(&encoder->converter.fault->error, ERR_DATA, "the event has a value for none of the table's columns");
 }
 
 static NOINLINE Group *find_group(ChEncoder *encoder, Str lacks)

@@ -13,15 +13,19 @@ typedef struct {
 void ch_matcher_init(ChMatcher *matcher, const ChTable *table)
 {
     *matcher = (ChMatcher){.table = table};
-    matcher->given = mem_alloc(table->columns.count * sizeof(Value *));
+    matcher->placed = mem_alloc(table->columns.count * sizeof(Value));
+    matcher->placed_fields = mem_alloc(table->columns.count * sizeof(uint32_t));
     matcher->gathered_in = mem_alloc(table->columns.count * sizeof(uint64_t));
 }
 
 void ch_matcher_free(ChMatcher *matcher)
 {
-    for (size_t i = 0; i < COUNT(matcher->routes); i++)
-        free(matcher->routes[i].targets);
-    free(matcher->given);
+    for (size_t i = 0; i < COUNT(matcher->routes); i++) {
+        free(matcher->routes[i].fields);
+        free(matcher->routes[i].detours.items);
+    }
+    free(matcher->placed);
+    free(matcher->placed_fields);
     free(matcher->gathered_in);
 }
 
@@ -32,16 +36,28 @@ bool ch_blame_column(ChFault *fault, Str name)
     return fail_in(&fault->error, "column %s", quoted(name).text);
 }
 
-static Value *array_of_nulls(Arena *arena, size_t count)
+static Value array_of_nulls(Arena *arena, size_t count)
 {
-    Value *array = ARENA_NEW(arena, Value);
-    *array = array_new(arena, count);
-    while (array->len < count)
-        array_push(arena, array, value_null());
+    Value array = array_new(arena, count);
+    while (array.len < count)
+        array_push(arena, &array, value_null());
     return array;
 }
 
 static bool is_lacking(const Value *value) { return !value || value->kind == VALUE_NULL; }
+
+static void set_given(ChMatcher *matcher, size_t column, Value value)
+{
+    for (uint32_t i = 0; matcher->values != matcher->placed && i < matcher->table->columns.count; i++) {
+        const Value *given = ch_matcher_given(matcher, i);
+        matcher->placed[i] = given ? *given : value_null();
+        matcher->placed_fields[i] = given ? i + 1 : 0;
+    }
+    matcher->values = matcher->placed;
+    matcher->fields = matcher->placed_fields;
+    matcher->placed[column] = value;
+    matcher->placed_fields[column] = (uint32_t)column + 1;
+}
 
 // As by {"n.a": 1, "n": {"a": 2}}.
 static bool given_twice(Descent *d, size_t column, Value value)
@@ -49,28 +65,29 @@ static bool given_twice(Descent *d, size_t column, Value value)
     ChFault *fault = d->converter->fault;
     fault->value = value;
     error_set(&fault->error, ERR_DATA, "two fields give it a value, %s and %s",
-              json_excerpt(*d->matcher->given[column]).text, json_excerpt(value).text);
+              json_excerpt(*ch_matcher_given(d->matcher, column)).text, json_excerpt(value).text);
     return ch_blame_column(fault, buf_str(&d->name));
 }
 
-static bool give(Descent *d, size_t column, const Value *value)
+static bool give(Descent *d, size_t column, Value value)
 {
-    const Value **given = &d->matcher->given[column];
-    if (is_lacking(*given))
-        *given = value;
-    return is_lacking(value) || *given == value || value_equal(**given, *value) || given_twice(d, column, *value);
+    const Value *earlier = ch_matcher_given(d->matcher, column);
+    if (!is_lacking(earlier))
+        return value.kind == VALUE_NULL || value_equal(*earlier, value) || given_twice(d, column, value);
+    set_given(d->matcher, column, value);
+    return true;
 }
 
 static bool give_item(Descent *d, size_t column, Value value)
 {
     ChMatcher *matcher = d->matcher;
     if (matcher->gathered_in[column] != matcher->arrays_seen) {
-        if (!is_lacking(matcher->given[column]))
+        if (!is_lacking(ch_matcher_given(matcher, column)))
             return given_twice(d, column, value);
         matcher->gathered_in[column] = matcher->arrays_seen;
-        matcher->given[column] = array_of_nulls(&d->converter->scratch, d->item_count);
+        set_given(matcher, column, array_of_nulls(&d->converter->scratch, d->item_count));
     }
-    array_items(*matcher->given[column])[d->item] = value_shared(value);
+    array_items(matcher->placed[column])[d->item] = value_shared(value);
     return true;
 }
 
@@ -113,7 +130,7 @@ static bool place(Descent *d, const ChTarget *target, const Value *value)
     bool in_array = d->item_count > 0;
     if (target && target->kind == CH_TARGET_COLUMN) {
         if (!in_array)
-            return give(d, target->column, value);
+            return give(d, target->column, *value);
         if (target->type->kind == CH_ARRAY)
             return give_item(d, target->column, *value);
     } else if (target && value->kind == VALUE_NULL) {
@@ -129,14 +146,22 @@ static bool place(Descent *d, const ChTarget *target, const Value *value)
     return ch_convert_unknown(d->converter, buf_str(&d->name), *value);
 }
 
-static NOINLINE bool place_field(ChMatcher *matcher, ChConverter *converter, const ChTarget *target, Str key,
-                                 const Value *value)
+static NOINLINE bool take_detours(ChMatcher *matcher, ChConverter *converter, ChRoute *route, const Object *row)
 {
-    if (!target)
-        return ch_convert_unknown(converter, key, *value);
-    Descent descent = {matcher, converter, {.arena = &converter->scratch}};
-    buf_add(&descent.name, key);
-    return place(&descent, target, value);
+    bool all_unknown = true;
+    VEC_EACH (detour, &route->detours) {
+        Str key = row->keys[detour->field];
+        const Value *value = &row->values[detour->field];
+        Descent descent = {matcher, converter, {.arena = &converter->scratch}};
+        if (detour->target) {
+            all_unknown = false;
+            buf_add(&descent.name, key);
+        }
+        if (!(detour->target ? place(&descent, detour->target, value) : ch_convert_unknown(converter, key, *value)))
+            return false;
+    }
+    route->only_counted |= all_unknown && converter->rules.unknown == CH_UNKNOWN_COUNT;
+    return true;
 }
 
 // Checks the lengths of a Nested's arrays, and pads those that the row lacks, as the server does.
@@ -145,7 +170,7 @@ static NOINLINE bool even_out(ChMatcher *matcher, ChConverter *converter, const 
     const ChPlanned *columns = matcher->table->columns.items, *model = NULL;
     size_t len = 0;
     VEC_EACH (at, nest) {
-        const Value *value = matcher->given[*at];
+        const Value *value = ch_matcher_given(matcher, *at);
         if (!value || value->kind != VALUE_ARRAY)
             continue;
         if (model && value->len != len) {
@@ -160,38 +185,41 @@ static NOINLINE bool even_out(ChMatcher *matcher, ChConverter *converter, const 
     VEC_EACH (at, nest) {
         bool may_pad = columns[*at].fallback == CH_DEFAULT_LITERAL ||
                        (columns[*at].fallback == CH_DEFAULT_NONE && !converter->rules.strict);
-        if (len > 0 && is_lacking(matcher->given[*at]) && may_pad)
-            matcher->given[*at] = array_of_nulls(&converter->scratch, len);
+        if (len > 0 && is_lacking(ch_matcher_given(matcher, *at)) && may_pad)
+            set_given(matcher, *at, array_of_nulls(&converter->scratch, len));
     }
     return true;
 }
 
 static NOINLINE void learn_route(ChRoute *route, const ChTable *table, const Object *row)
 {
-    *route = (ChRoute){row->shape, mem_resize(route->targets, (row->count + 1) * sizeof(ChTarget *))};
-    for (size_t i = 0; i < row->count; i++)
-        route->targets[i] = map_get(&table->targets, row->keys[i]);
+    size_t bytes = table->columns.count * sizeof *route->fields;
+    route->fields = route->fields ? memset(route->fields, 0, bytes) : mem_alloc(bytes);
+    route->shape = row->shape;
+    route->detours.count = 0;
+    route->only_counted = false;
+    for (uint32_t i = 0; i < row->count; i++) {
+        const ChTarget *target = map_get(&table->targets, row->keys[i]);
+        if (target && target->kind == CH_TARGET_COLUMN)
+            route->fields[target->column] = i + 1;
+        else
+            VEC_PUSH(&route->detours, (ChDetour){i, target});
+    }
 }
 
 bool ch_matcher_match(ChMatcher *matcher, ChConverter *converter, const Object *row)
 {
     const ChTable *table = matcher->table;
-    ChRoute *route = &matcher->routes[(uintptr_t)row->shape * 0x9e3779b97f4a7c15U >> 58];
+    ChRoute *route = &matcher->routes[(uintptr_t)row->shape * 0x9e3779b97f4a7c15U >> (64 - CH_ROUTE_BITS)];
     if (UNLIKELY(!row->shape || route->shape != row->shape))
         learn_route(route, table, row);
 
-    const Value **given = memset(matcher->given, 0, table->columns.count * sizeof(Value *));
-    bool counting = converter->rules.unknown == CH_UNKNOWN_COUNT;
-    for (size_t i = 0; i < row->count; i++) {
-        const ChTarget *target = route->targets[i];
-        if (LIKELY(target && target->kind == CH_TARGET_COLUMN && !given[target->column]))
-            given[target->column] = &row->values[i];
-        else if (!target && counting && route->unknown_named)
-            converter->unknown_fields++;
-        else if (!place_field(matcher, converter, target, row->keys[i], &row->values[i]))
-            return false;
-    }
-    route->unknown_named |= counting;
+    matcher->values = row->values;
+    matcher->fields = route->fields;
+    if (route->only_counted && converter->rules.unknown == CH_UNKNOWN_COUNT)
+        converter->unknown_fields += route->detours.count;
+    else if (route->detours.count > 0 && !take_detours(matcher, converter, route, row))
+        return false;
     VEC_EACH (nest, &table->nests)
         if (!even_out(matcher, converter, *nest))
             return false;

@@ -4,17 +4,30 @@
 #include "clickhouse/convert.h"
 #include "clickhouse/plan.h"
 
-// Where each key of a shape leads; NULL for one without a column.
+typedef struct {
+    uint32_t field;
+    const ChTarget *target; // NULL if it has no column
+} ChDetour;
+
+// How the keys of one shape reach the columns.
 typedef struct {
     const Shape *shape;
-    const ChTarget **targets;
-    bool unknown_named; // the converter has heard of the keys that have no column
+    uint32_t *fields;      // for each column, the place + 1 of the key with its name, or zero
+    VEC(ChDetour) detours; // the other keys
+    bool only_counted;     // none of those has a column, and the converter has been told their names
 } ChRoute;
+
+enum { CH_ROUTE_BITS = 6 };
 
 typedef struct {
     const ChTable *table;
-    const Value **given; // the result: for each column, its value or NULL
-    ChRoute routes[64];
+    // The result, for ch_matcher_given(): the row's own values and its route, unless a detour reached a column.
+    const Value *values;
+    const uint32_t *fields;
+
+    ChRoute routes[1 << CH_ROUTE_BITS];
+    Value *placed; // what the result points to after detours: a value for each column
+    uint32_t *placed_fields;
     uint64_t *gathered_in, arrays_seen; // for each column, the array of objects from which it was last gathered
 } ChMatcher;
 
@@ -23,6 +36,12 @@ void ch_matcher_free(ChMatcher *matcher);
 
 // The values borrow from the row and from the converter's scratch memory. Failure sets the whole fault.
 bool ch_matcher_match(ChMatcher *matcher, ChConverter *converter, const Object *row);
+
+// NULL if the row has nothing for the column.
+static inline const Value *ch_matcher_given(const ChMatcher *matcher, size_t column)
+{
+    return matcher->fields[column] ? &matcher->values[matcher->fields[column] - 1] : NULL;
+}
 
 // Completes a fault that has its value and reason by naming the column, and returns false.
 bool ch_blame_column(ChFault *fault, Str name);
