@@ -29,11 +29,14 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+    expat
     libcares
+    libcbor
     libcurl
     libidn2
     liblz4
     libpcre2-8
+    libpsl
     libsodium
     libxxhash
     libzstd

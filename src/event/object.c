@@ -178,3 +178,22 @@ Object *object_of_fields(Arena *arena, const Field *fields, size_t count)
         layout->shape = object->shape;
     return object;
 }
+
+Object *object_gathering(Arena *arena, const Field *fields, size_t count)
+{
+    Object *object = object_of_fields(arena, fields, count);
+    if (LIKELY(object->count == count))
+        return object;
+    uint32_t *seen = ARENA_ARRAY(arena, uint32_t, object->count);
+    for (size_t i = 0, index = 0; i < count; i++) {
+        object_search(object, fields[i].key, &index);
+        Value *slot = &object->values[index];
+        if (++seen[index] == 2)
+            *slot = array_of(arena, slot, 1);
+        if (seen[index] == 1)
+            *slot = value_shared(fields[i].value);
+        else
+            array_push(arena, slot, fields[i].value);
+    }
+    return object;
+}

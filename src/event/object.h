@@ -2,6 +2,7 @@
 // Objects borrow their keys as they do their values.
 #pragma once
 
+#include "base/vec.h"
 #include "event/value.h"
 
 typedef struct {
@@ -20,6 +21,20 @@ static inline Object *object_of_shape(Arena *arena, const Shape *shape, size_t s
 
 // The way for keys that come from data: any order, and the last of equal keys wins.
 Object *object_of_fields(Arena *arena, const Field *fields, size_t count);
+
+// The same, but the values of equal keys are gathered in an array, in their order.
+Object *object_gathering(Arena *arena, const Field *fields, size_t count);
+
+// Fields on their way to an object. FIELD_LIST(name) declares a list that starts on the stack.
+typedef VEC(Field) FieldList;
+#define FIELD_LIST(name)    \
+    Field name##_first[32]; \
+    FieldList name = {name##_first, 0, COUNT(name##_first)}
+
+static inline void fields_add(Arena *arena, FieldList *list, Str key, Value value)
+{
+    VEC_PUSH_IN(arena, list, (Field){key, value});
+}
 
 // Empty, with room for some calls of object_set().
 static inline Object *object_new(Arena *arena, size_t spare) { return object_of_shape(arena, &empty_shape, spare); }

@@ -1,0 +1,46 @@
+#include "codec/csv.h"
+
+#include "base/utf8.h"
+#include "codec/scan.h"
+
+static bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+
+static inline Str read_bare(Str *rest, char delimiter)
+{
+    size_t len = 0;
+    while (len < rest->len && rest->ptr[len] != delimiter && !is_line_end(rest->ptr[len]))
+        len++;
+    return scan_bytes(rest, len);
+}
+
+// From just after the opening quote. Text after the closing one belongs to the cell too.
+static Str read_quoted(Arena *arena, Str *rest, char delimiter)
+{
+    Buf cell = {.arena = arena};
+    for (Str piece;;) {
+        if (!scan_through(rest, '"', &piece))
+            piece = scan_bytes(rest, rest->len);
+        if (scan_char(rest, '"')) {
+            buf_add_bytes(&cell, piece.ptr, piece.len + 1);
+            continue;
+        }
+        Str tail = read_bare(rest, delimiter);
+        if (cell.len + tail.len == 0)
+            return piece;
+        buf_add(&cell, piece);
+        buf_add(&cell, tail);
+        return buf_str(&cell);
+    }
+}
+
+Value csv_parse_row(Arena *arena, Str text, char delimiter)
+{
+    Str rest = utf8_skip_bom(text);
+    scan_while(&rest, is_line_end);
+    Value row = array_new(arena, 16);
+    for (bool more = rest.len > 0; more; more = scan_char(&rest, delimiter)) {
+        Str cell = scan_char(&rest, '"') ? read_quoted(arena, &rest, delimiter) : read_bare(&rest, delimiter);
+        array_push(arena, &row, value_string(cell));
+    }
+    return row;
+}

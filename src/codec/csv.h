@@ -1,0 +1,7 @@
+// csv.h: the row of CSV that one event holds. Whole files go through libcsv instead.
+#pragma once
+
+#include "event/value.h"
+
+// The first row, as an array of strings. Any text is a row: a quote in the wrong place stands for itself.
+Value csv_parse_row(Arena *arena, Str text, char delimiter);

@@ -1,0 +1,114 @@
+#include "codec/influxdb.h"
+
+#include "codec/scan.h"
+#include "event/object.h"
+
+// Ends at white space or `stop`, unless that has a backslash before it.
+static Str read_name(Arena *arena, Str *rest, char stop, const char *escapes)
+{
+    size_t len = 0;
+    while (len < rest->len && !is_white(rest->ptr[len]) && rest->ptr[len] != stop)
+        len += rest->ptr[len] == '\\' && len + 1 < rest->len ? 2 : 1;
+    return text_unescape(arena, scan_bytes(rest, len), escapes);
+}
+
+static bool read_pair(Arena *arena, Str *rest, Str *key, Str *text)
+{
+    static const char escapes[] = "  ,,==\\\\";
+    *key = read_name(arena, rest, '=', escapes);
+    return key->len > 0 && scan_char(rest, '=') && (*text = read_name(arena, rest, ',', escapes)).len > 0;
+}
+
+static bool parse_field_value(Str text, double *number)
+{
+    if (is_letter(text.ptr[0])) {
+        *number = is_one_of(text, "t T true True TRUE");
+        return *number == 1 || is_one_of(text, "f F false False FALSE");
+    }
+    Str digits = str_take(text, text.len - 1);
+    int64_t integer = 0;
+    uint64_t count = 0;
+    bool is_valid;
+    switch (text.ptr[digits.len]) {
+    case 'i': is_valid = number_parse_int(digits, &integer); break;
+    case 'u': is_valid = number_parse_uint(digits, &count); break;
+    default: return is_digit(text.ptr[digits.len]) && number_parse_float(text, number);
+    }
+    *number = (double)integer + (double)count;
+    return is_valid;
+}
+
+static bool read_fields(Arena *arena, Str *rest, FieldList *numbers, Error *err)
+{
+    do {
+        Str key, text;
+        double number;
+        if (!read_pair(arena, rest, &key, &text))
+            return fail(err, ERR_DATA, "expected FIELD=VALUE");
+        if (!parse_field_value(text, &number))
+            return fail(err, ERR_DATA, "the field %s is %s, which is not a number or a boolean", quoted(key).text,
+                        quoted(text).text);
+        fields_add(arena, numbers, key, value_float(number));
+    } while (scan_char(rest, ','));
+    return true;
+}
+
+static bool read_line(Arena *arena, Str *rest, Value *metrics, size_t *name_bytes, Error *err)
+{
+    Field metric[5] = {{STR("name")}, {STR("gauge")}, {STR("kind"), value_string(STR("absolute"))}};
+    size_t count = 3;
+    Str measurement = read_name(arena, rest, ',', "  ,,\\\\");
+    if (measurement.len == 0)
+        return fail(err, ERR_DATA, "the measurement has no name");
+
+    FIELD_LIST(pairs);
+    for (Str key, text; scan_char(rest, ',');) {
+        if (!read_pair(arena, rest, &key, &text))
+            return fail(err, ERR_DATA, "expected TAG=VALUE");
+        fields_add(arena, &pairs, key, value_string(text));
+    }
+    if (pairs.count > 0)
+        metric[count++] = (Field){STR("tags"), value_object(object_of_fields(arena, pairs.items, pairs.count))};
+
+    pairs.count = 0;
+    scan_while(rest, is_blank);
+    if (!read_fields(arena, rest, &pairs, err))
+        return false;
+
+    Str time = str_trim(scan_before_any(rest, "\n"));
+    int64_t nanos = 0;
+    if (time.len > 0 && !number_parse_int(time, &nanos))
+        return fail(err, ERR_DATA, "%s is not a count of nanoseconds", quoted(time).text);
+    if (time.len > 0)
+        metric[count++] = (Field){STR("timestamp"), value_timestamp(timestamp_from_units(nanos, NANOS_PER_SECOND))};
+
+    // Every name repeats the measurement, so they can far outgrow the text.
+    *name_bytes += pairs.count * measurement.len;
+    if (*name_bytes > 64 * MIB)
+        return fail(err, ERR_DATA, "the names of the metrics come to more than 64 MiB");
+    VEC_EACH (field, &pairs) {
+        size_t len = measurement.len + 1 + field->key.len;
+        char *name = arena_alloc(arena, len);
+        memcpy(name, measurement.ptr, measurement.len);
+        name[measurement.len] = '_';
+        memcpy(name + measurement.len + 1, field->key.ptr, field->key.len);
+        metric[0].value = value_string((Str){name, len});
+        metric[1].value = value_object(object_of_fields(arena, &(Field){STR("value"), field->value}, 1));
+        array_push(arena, metrics, value_object(object_of_fields(arena, metric, count)));
+    }
+    return true;
+}
+
+bool influxdb_parse(Arena *arena, Str lines, Value *metrics, Error *err)
+{
+    *metrics = array_new(arena, 8);
+    size_t name_bytes = 0;
+    for (scan_while(&lines, is_white); lines.len > 0; scan_while(&lines, is_white)) {
+        Str line = lines;
+        if (next_is(lines, '#'))
+            scan_before_any(&lines, "\n");
+        else if (!read_line(arena, &lines, metrics, &name_bytes, err))
+            return fail_in(err, "the line %s", quoted(scan_before_any(&line, "\n")).text);
+    }
+    return true;
+}

@@ -1,0 +1,212 @@
+#include "codec/syslog.h"
+
+#include "base/utf8.h"
+#include "codec/scan.h"
+#include "event/object.h"
+
+typedef struct {
+    Arena *arena;
+    const Zone *zone;
+    Str rest;
+    FieldList *fields;
+} Reader;
+
+static void add(Reader *in, Str key, Value value) { fields_add(in->arena, in->fields, key, value); }
+
+// A dash stands for nothing.
+static void add_unless_nil(Reader *in, Str key, Str text)
+{
+    if (text.len > 0 && !str_eq(text, STR("-")))
+        add(in, key, value_string(text));
+}
+
+static void add_process(Reader *in, Str id)
+{
+    int64_t pid;
+    if (number_parse_int(id, &pid) && pid >= INT32_MIN && pid <= INT32_MAX)
+        add(in, STR("procid"), value_int(pid));
+    else
+        add_unless_nil(in, STR("procid"), id);
+}
+
+static void read_priority(Reader *in)
+{
+    static const char *const severities[] = {"emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"};
+    static const char *const facilities[] = {"kern",   "user",   "mail",   "daemon", "auth",     "syslog",
+                                             "lpr",    "news",   "uucp",   "cron",   "authpriv", "ftp",
+                                             "ntp",    "audit",  "alert",  "clockd", "local0",   "local1",
+                                             "local2", "local3", "local4", "local5", "local6",   "local7"};
+    Str rest = in->rest;
+    int64_t priority;
+    if (!scan_char(&rest, '<') || !scan_number(&rest, UINT8_MAX, &priority) || !scan_char(&rest, '>'))
+        return;
+    in->rest = rest;
+    add(in, STR("severity"), value_string(str_of(severities[priority % 8])));
+    if (priority / 8 < (int64_t)COUNT(facilities))
+        add(in, STR("facility"), value_string(str_of(facilities[priority / 8])));
+}
+
+// ---- Structured data: [id name="value" name="value"]
+
+static bool read_parameter(Arena *arena, Str *rest, FieldList *parameters)
+{
+    Str name = scan_before_any(rest, "=]"), text;
+    if (name.len == 0 || !scan_char(rest, '='))
+        return false;
+    scan_while(rest, is_blank);
+    if (!scan_char(rest, '"') || !scan_through_unescaped(rest, '"', &text))
+        return false;
+    fields_add(arena, parameters, name, value_string(text_unescape(arena, text, "n\n\"\"]]\\\\")));
+    return true;
+}
+
+static bool read_element(Reader *in, bool needs_parameters)
+{
+    Str rest = str_skip(in->rest, 1), id = scan_before_any(&rest, "]= \t\n\r");
+    scan_while(&rest, is_blank);
+    FIELD_LIST(parameters);
+    for (bool more = needs_parameters || !next_is(rest, ']'); more; more = scan_char(&rest, ' '))
+        if (!read_parameter(in->arena, &rest, &parameters))
+            return false;
+    if (id.len == 0 || !scan_char(&rest, ']'))
+        return false;
+    add(in, id, value_object(object_of_fields(in->arena, parameters.items, parameters.count)));
+    in->rest = rest;
+    return true;
+}
+
+// RFC 5424 sets a place aside for the data, so a broken element there is passed over. In the older form a bracket
+// more often starts the message, and is left to it.
+static bool read_structured_data(Reader *in, bool has_own_place)
+{
+    if (scan_char(&in->rest, '-'))
+        return true;
+    size_t count = 0;
+    for (Str broken; next_is(in->rest, '['); count++)
+        if (!read_element(in, !has_own_place) && !(has_own_place && scan_through(&in->rest, ']', &broken)))
+            break;
+    return count > 0;
+}
+
+// ---- Times
+
+static bool read_rfc3339(Reader *in)
+{
+    const char *blank = scan_find(in->rest, ' ');
+    Timestamp time;
+    if (!blank || !timestamp_parse(scan_bytes(&in->rest, (size_t)(blank - in->rest.ptr)), &time))
+        return false;
+    add(in, STR("timestamp"), value_timestamp(time));
+    return true;
+}
+
+// "Jan  2 15:04:05" or "Jan  2 2026 15:04:05", to which some devices add a colon.
+static bool read_calendar_time(Reader *in, int month)
+{
+    Str *rest = &in->rest;
+    int64_t day, year, hour, minute, second, seconds;
+    if (!scan_while(rest, is_blank).len || !scan_number(rest, 31, &day) || !scan_while(rest, is_blank).len ||
+        !scan_number(rest, 9999, &hour))
+        return false;
+    bool has_year = scan_while(rest, is_blank).len > 0;
+    year = has_year ? hour : year_of_month(month);
+    if ((has_year && !scan_number(rest, 23, &hour)) || !scan_char(rest, ':') || !scan_number(rest, 59, &minute) ||
+        !scan_char(rest, ':') || !scan_number(rest, 59, &second))
+        return false;
+    scan_char(rest, ':');
+    Civil civil = {(int32_t)year, month, (int)day, (int)hour, (int)minute, (int)second};
+    if (!civil_is_valid(civil))
+        return false;
+    zone_resolve(in->zone, civil, &seconds);
+    add(in, STR("timestamp"), value_timestamp((Timestamp){seconds, 0}));
+    return true;
+}
+
+// ---- The two forms
+
+static bool read_header_word(Reader *in, Str *word)
+{
+    return scan_while(&in->rest, is_blank).len && (*word = scan_while(&in->rest, is_visible)).len;
+}
+
+static bool read_rfc5424(Reader *in)
+{
+    int64_t version;
+    Str host, app, process, id;
+    if (!scan_number(&in->rest, UINT32_MAX, &version) || !scan_while(&in->rest, is_blank).len ||
+        !(scan_char(&in->rest, '-') || read_rfc3339(in)) || !read_header_word(in, &host) ||
+        !read_header_word(in, &app) || !read_header_word(in, &process) || !read_header_word(in, &id))
+        return false;
+    add(in, STR("version"), value_int(version));
+    add_unless_nil(in, STR("hostname"), host);
+    add_unless_nil(in, STR("appname"), app);
+    add_process(in, process);
+    add_unless_nil(in, STR("msgid"), id);
+    scan_while(&in->rest, is_blank);
+    return read_structured_data(in, true);
+}
+
+// Adds the parts of "app[123]", if the word is that.
+static bool add_app_and_process(Reader *in, Str word)
+{
+    Str app = scan_before_any(&word, "[:"), process;
+    if (!scan_char(&word, '[') || !scan_through(&word, ']', &process) || process.len == 0 || word.len > 0)
+        return false;
+    add(in, STR("appname"), value_string(app));
+    add_process(in, process);
+    return true;
+}
+
+static bool is_in_tag(char c) { return is_visible(c) && c != ':'; }
+
+// Up to two words come before the colon. One alone is the host, unless it has a process id.
+static void read_host_and_tag(Reader *in)
+{
+    Str host = {0}, tag = {0};
+    if (scan_char(&in->rest, ' ')) {
+        Str ahead = in->rest;
+        host = scan_while(&ahead, is_visible);
+        host = scan_bytes(&in->rest, host.len - str_ends_with(host, STR(":")));
+    }
+    if (host.len > 0 && scan_char(&in->rest, ' '))
+        tag = scan_while(&in->rest, is_in_tag);
+    if (tag.len > 0 || !add_app_and_process(in, host))
+        add_unless_nil(in, STR("hostname"), host);
+    if (tag.len > 0 && !add_app_and_process(in, tag))
+        add_unless_nil(in, STR("appname"), tag);
+}
+
+static bool read_rfc3164(Reader *in)
+{
+    scan_while(&in->rest, is_blank);
+    int month = month_of_name(str_take(in->rest, 3));
+    in->rest = str_skip(in->rest, month ? 3 : 0);
+    if (!(month ? read_calendar_time(in, month) : read_rfc3339(in)))
+        return false;
+    read_host_and_tag(in);
+    scan_while(&in->rest, is_blank);
+    scan_char(&in->rest, ':');
+    scan_while(&in->rest, is_blank);
+    read_structured_data(in, false);
+    return true;
+}
+
+bool syslog_parse(Arena *arena, Str line, const Zone *zone, Value *message, Error *err)
+{
+    FIELD_LIST(fields);
+    Reader in = {arena, zone, utf8_trim(line), &fields};
+    add(&in, STR("message"), value_null());
+    read_priority(&in);
+    Str after_priority = in.rest;
+    size_t count = fields.count;
+    if (!read_rfc5424(&in)) {
+        in.rest = after_priority;
+        fields.count = count;
+        if (!read_rfc3164(&in))
+            return fail(err, ERR_DATA, "%s is not a syslog message", quoted(line).text);
+    }
+    scan_while(&in.rest, is_blank);
+    fields.items[0].value = value_string(in.rest);
+    *message = value_object(object_of_fields(arena, fields.items, fields.count));
+    return true;
+}

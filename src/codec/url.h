@@ -1,0 +1,15 @@
+// url.h: absolute URLs as browsers read them, by the WHATWG's standard. libcurl follows RFC 3986, which refuses much
+// that turns up in logs and normalises differently.
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+// All parts are normalised, and still percent-encoded. An absent host, query or fragment has a null `ptr`.
+typedef struct {
+    Str scheme, username, password, host, path, query, fragment;
+    int port;         // -1 if absent, or the same as default_port
+    int default_port; // of the scheme, or -1
+} Url;
+
+bool url_parse(Arena *arena, Str text, Url *url, Error *err);

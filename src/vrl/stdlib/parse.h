@@ -1,0 +1,16 @@
+// parse.h: what the parse_* functions share.
+#pragma once
+
+#include "base/utf8.h"
+#include "vrl/function.h"
+
+static inline Str text_of(Call *call, Value string) { return utf8_lossy(call->arena, as_str(string)); }
+
+// Defines a `refine` hook for a function whose result is an object with just these members.
+#define RESULT_OBJECT(hook, ...)                                                         \
+    static void hook(CallSite *site)                                                     \
+    {                                                                                    \
+        site->result = type_object(site->arena, MEMBERS(__VA_ARGS__), type_of(K_NEVER)); \
+    }
+
+enum { K_STRING_OR_NULL = K_STRING | K_NULL, K_INT_OR_NULL = K_INT | K_NULL };

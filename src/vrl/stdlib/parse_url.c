@@ -1,0 +1,117 @@
+// URLs and their parts.
+#include "vrl/stdlib/parse.h"
+
+#include "codec/percent.h"
+#include "codec/scan.h"
+#include "codec/url.h"
+
+#include <libpsl.h>
+
+static Value string_if_present(Str text) { return text.ptr ? value_string(text) : value_null(); }
+
+static Value vrl_parse_url(Call *call, const Value *args)
+{
+    Url url;
+    if (!url_parse(call->arena, text_of(call, args[0]), &url, call->err))
+        return value_failed();
+    FIELD_LIST(pairs);
+    query_parse(call->arena, url.query, &pairs);
+    int port = url.port < 0 && as_bool(args[1]) ? url.default_port : url.port;
+    const Field fields[] = {
+        {STR("scheme"), value_string(url.scheme)},
+        {STR("username"), value_string(url.username)},
+        {STR("password"), value_string(url.password)},
+        {STR("host"), string_if_present(url.host)},
+        {STR("port"), port < 0 ? value_null() : value_int(port)},
+        {STR("path"), value_string(url.path)},
+        {STR("query"), value_object(object_of_fields(call->arena, pairs.items, pairs.count))},
+        {STR("fragment"), string_if_present(url.fragment)},
+    };
+    return value_object(object_of_fields(call->arena, fields, COUNT(fields)));
+}
+
+RESULT_OBJECT(refine_url, MEMBER("scheme", K_STRING), MEMBER("username", K_STRING), MEMBER("password", K_STRING),
+              MEMBER("host", K_STRING), MEMBER("port", K_INT_OR_NULL), MEMBER("path", K_STRING_OR_NULL),
+              MEMBER("fragment", K_STRING_OR_NULL),
+              ((Member){STR("query"), type_object(site->arena, NULL, 0, type_of(K_STRING))}))
+
+static Value vrl_parse_query_string(Call *call, const Value *args)
+{
+    Str query = as_str(args[0]);
+    scan_char(&query, '?');
+    FIELD_LIST(pairs);
+    query_parse(call->arena, query, &pairs);
+    return value_object(object_gathering(call->arena, pairs.items, pairs.count));
+}
+
+static void free_suffix_list(void *list) { psl_free(list); }
+
+static bool prepare_etld(CallSite *site, Error *err)
+{
+    const Argument *path = &site->args[2];
+    psl_ctx_t *list =
+        path->is_given ? psl_load_file(arena_text(site->arena, as_str(*path->constant))) : psl_latest(NULL);
+    site_on_free(site, free_suffix_list, list);
+    site->prepared = list;
+    if (list && psl_suffix_count(list) != 0)
+        return true;
+    site->blamed = path->is_given ? path : NULL;
+    return fail(err, ERR_CONFIG, "cannot read a list of public suffixes from %s",
+                path->is_given ? quoted(as_str(*path->constant)).text : psl_dist_filename());
+}
+
+// Where the last `count` labels start, counting those from `start` on as none.
+static const char *with_more_labels(const char *name, const char *start, int64_t count)
+{
+    for (; count > 0 && start > name; count--) {
+        const char *dot = memrchr(name, '.', (size_t)(start - 1 - name));
+        start = dot ? dot + 1 : name;
+    }
+    return start;
+}
+
+static Value vrl_parse_etld(Call *call, const Value *args)
+{
+    enum { MOST_LABELS_IN_A_SUFFIX = 8 };
+    Str domain = text_of(call, args[0]), name = str_take(domain, domain.len - str_ends_with(domain, STR(".")));
+    if (name.len == 0 || str_ends_with(name, STR(".")) || scan_find(name, '\0'))
+        return call_fail(call, "%s is not a domain name", quoted(domain).text);
+
+    const char *copy = arena_text(call->arena, name), *last = with_more_labels(copy, copy + name.len + 1, 1);
+    const char *suffix = with_more_labels(copy, last, MOST_LABELS_IN_A_SUFFIX - 1);
+    bool is_known;
+    while (!(is_known = suffix[0] != '.' &&
+                        psl_is_public_suffix2(call->prepared, suffix, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE)) &&
+           suffix < last)
+        suffix = strchr(suffix, '.') + 1;
+
+    const Field fields[] = {
+        {STR("etld"), value_string(str_skip(domain, (size_t)(suffix - copy)))},
+        {STR("etld_plus"),
+         value_string(str_skip(domain, (size_t)(with_more_labels(copy, suffix, args[1].integer) - copy)))},
+        {STR("known_suffix"), value_bool(is_known)},
+    };
+    return value_object(object_of_fields(call->arena, fields, COUNT(fields)));
+}
+
+RESULT_OBJECT(refine_etld, MEMBER("etld", K_STRING), MEMBER("etld_plus", K_STRING), MEMBER("known_suffix", K_BOOL))
+
+// clang-format off
+static const Function functions[] = {
+    {"parse_url", "Splits a URL into its parts, as a browser does.", vrl_parse_url, K_OBJECT,
+     PARAMS({"value", K_STRING}, {"default_known_ports", K_BOOL, "false"}), .fallible = true, .refine = refine_url,
+     EXAMPLE(parse_url!("https://Example.com:8443/a/../b?q=hot+tea#top"),
+             {"fragment": "top", "host": "example.com", "password": "", "path": "/b", "port": 8443, "query": {"q": "hot tea"}, "scheme": "https", "username": ""})},
+    {"parse_query_string", "Reads a URL's query; the values of a repeated key form an array.", vrl_parse_query_string, K_OBJECT,
+     PARAMS({"value", K_STRING}), .items = K_STRING | K_ARRAY,
+     EXAMPLE(parse_query_string("?tag=a&tag=b%21&page=2"), {"page": "2", "tag": ["a", "b!"]})},
+    {"parse_etld", "Finds the public suffix of a domain name, by the system's list or the file `psl`.", vrl_parse_etld, K_OBJECT,
+     PARAMS({"value", K_STRING}, {"plus_parts", K_INT, "0"}, {"psl", K_STRING, .optional = true, .constant = true}),
+     .fallible = true, .prepare = prepare_etld, .refine = refine_etld,
+     EXAMPLE(parse_etld!("www.example.co.uk", plus_parts: 1),
+             {"etld": "co.uk", "etld_plus": "example.co.uk", "known_suffix": true})},
+    {0},
+};
+// clang-format on
+
+const FunctionGroup parse_url_functions = {"Parse", functions};
