@@ -68,6 +68,8 @@ bool unicode_is_space(uint32_t code)
 
 Str unicode_trim(Str text)
 {
+    if (LIKELY(text.len > 0 && (signed char)text.ptr[0] > ' ' && (signed char)text.ptr[text.len - 1] > ' '))
+        return text;
     uint32_t code;
     for (size_t len; text.len > 0 && (len = utf8_decode(text, &code), unicode_is_space(code));)
         text = str_skip(text, len);

@@ -1,6 +1,6 @@
 #include "codec/cef.h"
 
-#include "base/utf8.h"
+#include "base/unicode.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -24,7 +24,7 @@ static bool read_header(Arena *arena, Str *rest, Value *cells)
         if (!scan_through_unescaped(rest, '|', &cell))
             return false;
         *rest = str_span(str_end(cell), end);
-        cells[i] = unquoted(utf8_trim(text_unescape(arena, cell, "||\\\\")));
+        cells[i] = unquoted(unicode_trim(text_unescape(arena, cell, "||\\\\")));
     }
     return true;
 }
@@ -61,7 +61,7 @@ static bool read_extension(Arena *arena, Str rest, bool is_strict, FieldList *fi
             text.len--;
         fields_add(arena, fields, key, unquoted(text_unescape(arena, text, "==\\\\n\nr\n")));
     }
-    if (is_strict && utf8_trim(str_skip(rest, fields->count == 0)).len > 0)
+    if (is_strict && unicode_trim(str_skip(rest, fields->count == 0)).len > 0)
         return fail(err, ERR_DATA, "expected a key at %s; an \"=\" in a value needs a backslash", quoted(rest).text);
     return true;
 }

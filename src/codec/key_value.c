@@ -1,6 +1,6 @@
 #include "codec/key_value.h"
 
-#include "base/utf8.h"
+#include "base/unicode.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -54,7 +54,7 @@ static inline bool read_quoted(Reader *in, Str delimiter, Str *text)
 
 static inline Str read_to_separator(Reader *in)
 {
-    return utf8_trim(scan_bytes(&in->rest, before(in->rest, in->syntax->separator).len));
+    return unicode_trim(scan_bytes(&in->rest, before(in->rest, in->syntax->separator).len));
 }
 
 static Str read_key(Reader *in)
@@ -66,9 +66,9 @@ static Str read_key(Reader *in)
     if (in->assign_at <= in->rest.ptr) {
         key = before(in->rest, syntax->assign);
         in->assign_at = str_end(key);
-        in->key_end = str_end(utf8_trim(key));
+        in->key_end = str_end(unicode_trim(key));
     }
-    key = utf8_trim(str_span(in->rest.ptr, MAX(in->key_end, in->rest.ptr)));
+    key = unicode_trim(str_span(in->rest.ptr, MAX(in->key_end, in->rest.ptr)));
     if (syntax->accepts_flags && (key.len == 0 || before(key, syntax->separator).len < key.len))
         return read_to_separator(in);
     in->rest = str_span(in->assign_at, str_end(in->rest));
@@ -125,7 +125,7 @@ bool key_value_parse(Arena *arena, Str line, const KeyValueSyntax *syntax, Value
         if (!skip_delimiter(&in.rest, syntax->separator))
             break;
     }
-    if (fields.count == 0 || utf8_trim(unread).len > 0)
+    if (fields.count == 0 || unicode_trim(unread).len > 0)
         return fail(err, ERR_DATA, "expected a key and a value at %s", quoted(unread).text);
 
     Object *pairs = object_gathering(arena, fields.items, fields.count);

@@ -1,6 +1,6 @@
 #include "codec/ruby_hash.h"
 
-#include "base/utf8.h"
+#include "base/unicode.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -94,7 +94,7 @@ static bool read_value(Reader *in, Value *value)
 bool ruby_hash_parse(Arena *arena, Str text, Value *object, Error *err)
 {
     Reader in = {.arena = arena, .rest = text};
-    if (next_is(text, '{') && read_value(&in, object) && utf8_trim(in.rest).len == 0)
+    if (next_is(text, '{') && read_value(&in, object) && unicode_trim(in.rest).len == 0)
         return true;
     if (in.depth > VALUE_MAX_DEPTH)
         return fail(err, ERR_DATA, "the hash is nested more than %d deep", VALUE_MAX_DEPTH);

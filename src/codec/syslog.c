@@ -1,6 +1,6 @@
 #include "codec/syslog.h"
 
-#include "base/utf8.h"
+#include "base/unicode.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -194,7 +194,7 @@ static bool read_rfc3164(Reader *in)
 bool syslog_parse(Arena *arena, Str line, const Zone *zone, Value *message, Error *err)
 {
     FIELD_LIST(fields);
-    Reader in = {arena, zone, utf8_trim(line), &fields};
+    Reader in = {arena, zone, unicode_trim(line), &fields};
     add(&in, STR("message"), value_null());
     read_priority(&in);
     Str after_priority = in.rest;

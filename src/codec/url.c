@@ -1,24 +1,19 @@
 #include "codec/url.h"
 
-#include "base/utf8.h"
-#include "codec/percent.h"
+#include "base/encoding.h"
+#include "base/unicode.h"
 #include "codec/scan.h"
 
 #include <arpa/inet.h>
 #include <idn2.h>
 
-static bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-
-static Str lower_case(Arena *arena, Str text)
+static Str escape(Arena *arena, Str text, const char *also)
 {
-    char *copy = NULL;
-    for (size_t i = 0; i < text.len; i++) {
-        if (is_upper(text.ptr[i])) {
-            copy = copy ? copy : arena_text(arena, text);
-            copy[i] |= 0x20;
-        }
-    }
-    return copy ? (Str){copy, text.len} : text;
+    if (text.len == 0)
+        return text;
+    Buf out = {.arena = arena};
+    percent_encode(&out, text, also);
+    return buf_str(&out);
 }
 
 // ---- Hosts
@@ -52,7 +47,7 @@ static const char *normalise_ipv6(Arena *arena, Str *host)
     return NULL;
 }
 
-static bool is_hex(char c) { return hex_digit(c) >= 0; }
+static bool is_hex(char c) { return digit_value(c) < 16; }
 
 // A name whose last label is a number is an address, in any of the forms of inet_aton(): "0x7f.1" is 127.0.0.1.
 static const char *normalise_ipv4(Arena *arena, Str *host)
@@ -88,7 +83,7 @@ static const char *normalise_domain(Arena *arena, Str *host)
         *host = arena_copy(arena, str_of(ascii));
         idn2_free(ascii);
     }
-    Str rest = *host = lower_case(arena, *host);
+    Str rest = *host = unicode_lower(arena, *host);
     if (!scan_while(&rest, is_in_domain).len || rest.len)
         return "its host is not a domain name";
     return normalise_ipv4(arena, host);
@@ -101,7 +96,7 @@ static const char *normalise_host(Arena *arena, Str *host, bool is_special)
     if (is_special)
         return normalise_domain(arena, host);
     Str rest = *host;
-    *host = percent_encode(arena, scan_while(&rest, is_in_opaque_host), "");
+    *host = escape(arena, scan_while(&rest, is_in_opaque_host), "");
     return rest.len ? "its host holds a character that is not allowed" : NULL;
 }
 
@@ -112,8 +107,8 @@ static const char *read_authority(Arena *arena, Str authority, bool is_special, 
         static const char escaped[] = " \"#<>?`{}/:;=@[\\]^|";
         Str login = scan_bytes(&authority, (size_t)(at - authority.ptr));
         scan_char(&authority, '@');
-        url->username = percent_encode(arena, scan_before_any(&login, ":"), escaped);
-        url->password = percent_encode(arena, str_skip(login, 1), escaped);
+        url->username = escape(arena, scan_before_any(&login, ":"), escaped);
+        url->password = escape(arena, str_skip(login, 1), escaped);
     }
     Str port = authority;
     if (next_is(port, '['))
@@ -145,7 +140,7 @@ static Str normalise_path(Arena *arena, Str path, bool is_special)
 {
     if (path.len == 0)
         return is_special ? STR("/") : path;
-    Str rest = percent_encode(arena, path, " \"<>`{}");
+    Str rest = escape(arena, path, " \"<>`{}");
     char *out = arena_alloc(arena, rest.len + 1);
     size_t len = 0;
     if (!scan_char(&rest, '/'))
@@ -214,10 +209,10 @@ static Str cut_off(Str *text, char mark)
 
 static const char *read_url(Arena *arena, Str rest, Url *url)
 {
-    url->scheme = lower_case(arena, scan_while(&rest, is_in_scheme));
+    url->scheme = unicode_lower(arena, scan_while(&rest, is_in_scheme));
     if (url->scheme.len == 0 || !is_letter(url->scheme.ptr[0]) || !scan_char(&rest, ':'))
         return "it has no scheme, such as \"https:\"";
-    url->fragment = percent_encode(arena, cut_off(&rest, '#'), " \"<>`");
+    url->fragment = escape(arena, cut_off(&rest, '#'), " \"<>`");
     url->query = cut_off(&rest, '?');
     url->default_port = default_port(url->scheme);
     if (str_is(url->scheme, "file"))
@@ -232,7 +227,7 @@ static const char *read_url(Arena *arena, Str rest, Url *url)
         refusal = read_authority(arena, scan_before_any(&rest, "/"), false, url);
     }
     bool is_opaque = !is_special && !next_is(rest, '/'); // as in "mailto:ann@example.com"
-    url->path = is_opaque ? percent_encode(arena, rest, "") : normalise_path(arena, rest, is_special);
+    url->path = is_opaque ? escape(arena, rest, "") : normalise_path(arena, rest, is_special);
     return refusal;
 }
 
@@ -242,4 +237,23 @@ bool url_parse(Arena *arena, Str text, Url *url, Error *err)
     const char *refusal = read_url(arena, without_noise(arena, text), url);
     // The text stays out of the message: it may hold a password.
     return !refusal || fail(err, ERR_DATA, "not a URL: %s", refusal);
+}
+
+static Str decode_query_text(Arena *arena, Str text)
+{
+    if (scan_find(text, '+')) {
+        char *copy = arena_text(arena, text);
+        for (size_t i = 0; i < text.len; i++)
+            if (copy[i] == '+')
+                copy[i] = ' ';
+        text.ptr = copy;
+    }
+    return utf8_lossy(arena, percent_decode(arena, text));
+}
+
+void query_parse(Arena *arena, Str query, FieldList *pairs)
+{
+    for (Str pair, key; str_next(&query, '&', &pair);)
+        if (str_next(&pair, '=', &key))
+            fields_add(arena, pairs, decode_query_text(arena, key), value_string(decode_query_text(arena, pair)));
 }

@@ -2,8 +2,8 @@
 // that turns up in logs and normalises differently.
 #pragma once
 
-#include "base/arena.h"
 #include "base/error.h"
+#include "event/object.h"
 
 // All parts are normalised, and still percent-encoded. An absent host, query or fragment has a null `ptr`.
 typedef struct {
@@ -13,3 +13,6 @@ typedef struct {
 } Url;
 
 bool url_parse(Arena *arena, Str text, Url *url, Error *err);
+
+// Adds the pairs of "a=1&b=x+y" in their order, as valid UTF-8. A key alone has the value "".
+void query_parse(Arena *arena, Str query, FieldList *pairs);

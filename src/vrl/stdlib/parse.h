@@ -1,10 +1,7 @@
 // parse.h: what the parse_* functions share.
 #pragma once
 
-#include "base/utf8.h"
-#include "vrl/function.h"
-
-static inline Str text_of(Call *call, Value string) { return utf8_lossy(call->arena, as_str(string)); }
+#include "vrl/stdlib/text.h"
 
 // Defines a `refine` hook for a function whose result is an object with just these members.
 #define RESULT_OBJECT(hook, ...)                                                         \

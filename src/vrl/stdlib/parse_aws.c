@@ -111,7 +111,7 @@ static bool read_alb_column(Arena *arena, const AlbColumn *column, Str *rest, Fi
 
 static Value vrl_parse_aws_alb_log(Call *call, const Value *args)
 {
-    Str rest = text_of(call, args[0]);
+    Str rest = call_text(call, args[0]);
     FIELD_LIST(fields);
     for (size_t i = 0; i < COUNT(alb_columns); i++) {
         Str place = rest;
@@ -198,7 +198,7 @@ static Value vrl_parse_aws_vpc_flow_log(Call *call, const Value *args)
         call->prepared ? call->prepared : read_flow_format(call->arena, as_str(args[1]), call->err);
     if (!format)
         return value_failed();
-    Str rest = text_of(call, args[0]);
+    Str rest = call_text(call, args[0]);
     FIELD_LIST(fields);
     VEC_EACH (column, format) {
         if (fields.count > 0 && !scan_char(&rest, ' '))

@@ -23,7 +23,7 @@ static void refine_json(CallSite *site) { site->result = type_json(); }
 static Value vrl_parse_ruby_hash(Call *call, const Value *args)
 {
     Value hash;
-    return ruby_hash_parse(call->arena, text_of(call, args[0]), &hash, call->err) ? hash : value_failed();
+    return ruby_hash_parse(call->arena, call_text(call, args[0]), &hash, call->err) ? hash : value_failed();
 }
 
 static Value vrl_parse_xml(Call *call, const Value *args)
@@ -31,15 +31,15 @@ static Value vrl_parse_xml(Call *call, const Value *args)
     XmlOptions options = {
         .trims = as_bool(args[1]),
         .keeps_attributes = as_bool(args[2]),
-        .attribute_prefix = text_of(call, args[3]),
-        .text_key = text_of(call, args[4]),
+        .attribute_prefix = call_text(call, args[3]),
+        .text_key = call_text(call, args[4]),
         .always_uses_text_key = as_bool(args[5]),
         .reads_booleans = as_bool(args[6]),
         .reads_null = as_bool(args[7]),
         .reads_numbers = as_bool(args[8]),
     };
     Value document;
-    return xml_parse(call->arena, text_of(call, args[0]), &options, &document, call->err) ? document : value_failed();
+    return xml_parse(call->arena, call_text(call, args[0]), &options, &document, call->err) ? document : value_failed();
 }
 
 static void refine_xml(CallSite *site)

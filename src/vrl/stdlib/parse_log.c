@@ -19,7 +19,7 @@ static Value vrl_parse_log(Call *call, const Value *args)
     const Zone *zone = prepared->time_argument ? call->zone : NULL;
     Value fields;
     if (!time_format ||
-        !log_parse(call->arena, prepared->format, text_of(call, args[0]), time_format, zone, &fields, call->err))
+        !log_parse(call->arena, prepared->format, call_text(call, args[0]), time_format, zone, &fields, call->err))
         return value_failed();
     return fields;
 }

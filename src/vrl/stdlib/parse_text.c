@@ -11,7 +11,7 @@
 static Value vrl_parse_syslog(Call *call, const Value *args)
 {
     Value message;
-    return syslog_parse(call->arena, text_of(call, args[0]), call->zone, &message, call->err) ? message
+    return syslog_parse(call->arena, call_text(call, args[0]), call->zone, &message, call->err) ? message
                                                                                               : value_failed();
 }
 
@@ -24,7 +24,7 @@ RESULT_OBJECT(refine_syslog, MEMBER("message", K_STRING), MEMBER("hostname", K_S
 static Value parse_pairs(Call *call, Value line, KeyValueSyntax syntax)
 {
     Value pairs;
-    return key_value_parse(call->arena, text_of(call, line), &syntax, &pairs, call->err) ? pairs : value_failed();
+    return key_value_parse(call->arena, call_text(call, line), &syntax, &pairs, call->err) ? pairs : value_failed();
 }
 
 static Value vrl_parse_key_value(Call *call, const Value *args)
@@ -72,7 +72,7 @@ static Str read_token(Str *rest)
 static Value vrl_parse_tokens(Call *call, const Value *args)
 {
     Value tokens = array_new(call->arena, 16);
-    for (Str rest = text_of(call, args[0]); rest.len > 0; scan_while(&rest, is_blank)) {
+    for (Str rest = call_text(call, args[0]); rest.len > 0; scan_while(&rest, is_blank)) {
         Str token = read_token(&rest);
         array_push(call->arena, &tokens,
                    token.len == 0 || str_eq(token, STR("-")) ? value_null() : value_string(token));
@@ -84,7 +84,7 @@ static Value vrl_parse_cef(Call *call, const Value *args)
 {
     CefOptions options = {.applies_labels = as_bool(args[1]), .is_strict = as_bool(args[2])};
     Value event;
-    return cef_parse(call->arena, text_of(call, args[0]), options, &event, call->err) ? event : value_failed();
+    return cef_parse(call->arena, call_text(call, args[0]), options, &event, call->err) ? event : value_failed();
 }
 
 static void refine_cef(CallSite *site)
@@ -100,7 +100,7 @@ static void refine_cef(CallSite *site)
 static Value vrl_parse_influxdb(Call *call, const Value *args)
 {
     Value metrics;
-    return influxdb_parse(call->arena, text_of(call, args[0]), &metrics, call->err) ? metrics : value_failed();
+    return influxdb_parse(call->arena, call_text(call, args[0]), &metrics, call->err) ? metrics : value_failed();
 }
 
 static void refine_influxdb(CallSite *site)

@@ -1,7 +1,6 @@
 // URLs and their parts.
 #include "vrl/stdlib/parse.h"
 
-#include "codec/percent.h"
 #include "codec/scan.h"
 #include "codec/url.h"
 
@@ -12,7 +11,7 @@ static Value string_if_present(Str text) { return text.ptr ? value_string(text) 
 static Value vrl_parse_url(Call *call, const Value *args)
 {
     Url url;
-    if (!url_parse(call->arena, text_of(call, args[0]), &url, call->err))
+    if (!url_parse(call->arena, call_text(call, args[0]), &url, call->err))
         return value_failed();
     FIELD_LIST(pairs);
     query_parse(call->arena, url.query, &pairs);
@@ -73,7 +72,7 @@ static const char *with_more_labels(const char *name, const char *start, int64_t
 static Value vrl_parse_etld(Call *call, const Value *args)
 {
     enum { MOST_LABELS_IN_A_SUFFIX = 8 };
-    Str domain = text_of(call, args[0]), name = str_take(domain, domain.len - str_ends_with(domain, STR(".")));
+    Str domain = call_text(call, args[0]), name = str_take(domain, domain.len - str_ends_with(domain, STR(".")));
     if (name.len == 0 || str_ends_with(name, STR(".")) || scan_find(name, '\0'))
         return call_fail(call, "%s is not a domain name", quoted(domain).text);
 
