@@ -60,7 +60,10 @@ typedef struct {
     Locality locality;
 } Date;
 
-static bool is_numeric(Part part) { return strchr("yYxdDHhmsSewcC", part.letter) || (part.letter == 'M' && part.width < 3); }
+static bool is_numeric(Part part)
+{
+    return strchr("yYxdDHhmsSewcC", part.letter) || (part.letter == 'M' && part.width < 3);
+}
 
 // The most digits that the part takes.
 static size_t digits_of(Part part)
@@ -195,7 +198,8 @@ bool date_prepare(Grok *grok, const Term *term, Filter *filter, Error *err)
             while (scan_char(&rest, part.letter))
                 part.width++;
             if (!add_part_regex(&grok->source, part))
-                return fail(err, ERR_CONFIG, "date() does not know \"%c\"; put plain letters in single quotes", part.letter);
+                return fail(err, ERR_CONFIG, "date() does not know \"%c\"; put plain letters in single quotes",
+                            part.letter);
         } else {
             part = add_literal_regex(&grok->source, &rest);
         }

@@ -23,8 +23,9 @@ static RegexResult give(Value *value, Value given)
     return REGEX_HIT;
 }
 
-#define FILTER(name) \
-    static RegexResult name(__attribute__((unused)) const Filter *filter, __attribute__((unused)) Arena *arena, Str text, Value *value, __attribute__((unused)) Error *err)
+#define FILTER(name)                                                                                            \
+    static RegexResult name(__attribute__((unused)) const Filter *filter, __attribute__((unused)) Arena *arena, \
+                            Str text, Value *value, __attribute__((unused)) Error *err)
 
 FILTER(to_integer)
 {
@@ -55,8 +56,14 @@ static RegexResult scale(Value *number, double factor)
     return isnan(product) ? REGEX_MISS : give(number, number_simplest(product));
 }
 
-FILTER(to_scaled) { return to_number(filter, arena, text, value, err) == REGEX_HIT ? scale(value, filter->factor) : REGEX_MISS; }
-FILTER(to_boolean) { return give(value, value_bool(str_eq_nocase(text, filter->texts[0].ptr ? filter->texts[0] : STR("true")))); }
+FILTER(to_scaled)
+{
+    return to_number(filter, arena, text, value, err) == REGEX_HIT ? scale(value, filter->factor) : REGEX_MISS;
+}
+FILTER(to_boolean)
+{
+    return give(value, value_bool(str_eq_nocase(text, filter->texts[0].ptr ? filter->texts[0] : STR("true"))));
+}
 FILTER(to_null_if) { return give(value, str_eq(text, filter->texts[0]) ? value_null() : value_string(text)); }
 FILTER(to_lower) { return give(value, value_string(unicode_lower(arena, text))); }
 FILTER(to_upper) { return give(value, value_string(unicode_upper(arena, text))); }
@@ -112,9 +119,11 @@ static bool prepare_list(Grok *grok, const Term *term, Filter *filter, Error *er
     if (count > 0 && term->arguments.items[count - 1].name.len > 0 &&
         !(filter->prepared = filter_new(grok, &term->arguments.items[--count], err)))
         return false;
-    Str brackets = count > 1 ? term_string(term, 0) : STR("[]"), delimiter = count ? term_string(term, count - 1) : STR(",");
+    Str brackets = count > 1 ? term_string(term, 0) : STR("[]"),
+        delimiter = count ? term_string(term, count - 1) : STR(",");
     if (count > 2 || !brackets.ptr || brackets.len > 2 || delimiter.len == 0)
-        return fail(err, ERR_CONFIG, "write array() as in array(\"[]\", \",\", integer), where each argument may be left out");
+        return fail(err, ERR_CONFIG,
+                    "write array() as in array(\"[]\", \",\", integer), where each argument may be left out");
     filter->texts[OPEN] = str_take(brackets, 1);
     filter->texts[CLOSE] = str_skip(brackets, brackets.len == 2);
     filter->texts[DELIMITER] = delimiter;

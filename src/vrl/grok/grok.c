@@ -124,7 +124,8 @@ bool grok_finish(Grok *grok, Error *err)
     for (size_t group = 1; grok->regex && group < regex_group_count(grok->regex); group++) {
         Str name = regex_group_name(grok->regex, group), digits = name;
         uint64_t index;
-        if (str_consume(&digits, STR(GROUP_PREFIX)) && number_parse_uint(digits, &index) && index < grok->captures.count)
+        if (str_consume(&digits, STR(GROUP_PREFIX)) && number_parse_uint(digits, &index) &&
+            index < grok->captures.count)
             grok->captures.items[index].group = group;
         else if (name.len > 0)
             VEC_PUSH_IN(&grok->arena, &grok->captures, (Capture){.name = name, .group = group});

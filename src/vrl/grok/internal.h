@@ -14,8 +14,8 @@ Str grok_pattern_nearest(Str name); // empty if none is near
 typedef struct Filter Filter;
 
 typedef struct {
-    Str name;  // for a capture that is stored as it is; else empty
-    Path path; // in a rule; no segments for the root
+    Str name;                 // for a capture that is stored as it is; else empty
+    Path path;                // in a rule; no segments for the root
     const Filter *filters[2]; // the matcher's and the user's; either may be NULL
     size_t group;
 } Capture;

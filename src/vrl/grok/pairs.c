@@ -74,11 +74,13 @@ static void add_side(Buf *source, Str quotes, Str more_characters)
 bool pairs_prepare(Grok *grok, const Term *term, Filter *filter, Error *err)
 {
     Str assign = term_string(term, 0), quotes = term_string(term, 2), separators = term_string(term, 3);
-    bool is_valid = (quotes.len == 0 || quotes.len == 2) && (!separators.ptr || separators.len == 1 || separators.len == 2);
+    bool is_valid =
+        (quotes.len == 0 || quotes.len == 2) && (!separators.ptr || separators.len == 1 || separators.len == 2);
     for (size_t i = 0; i < term->arguments.count; i++)
         is_valid = is_valid && term_string(term, i).ptr;
     if (!is_valid)
-        return fail(err, ERR_CONFIG, "write keyvalue() as in keyvalue(\"=\", \"/:\", \"{}\", \"|\"), or with fewer arguments");
+        return fail(err, ERR_CONFIG,
+                    "write keyvalue() as in keyvalue(\"=\", \"/:\", \"{}\", \"|\"), or with fewer arguments");
     quotes = quotes.len ? quotes : STR("\"\"''<>");
 
     Buf source = {.arena = &grok->arena};

@@ -124,7 +124,8 @@ static bool add_matcher(Builder *b, const Term *matcher, const Filter **filter)
     if (is_one_of(name, "integer integerExt number numberExt boolean"))
         *filter = filter_new(grok, matcher, b->err);
     if (!str_is(name, "boolean"))
-        return grok_add_named(grok, *filter ? str_of(arena_format(&grok->arena, "%.*sStr", STR_ARG(name))) : name, b->err);
+        return grok_add_named(grok, *filter ? str_of(arena_format(&grok->arena, "%.*sStr", STR_ARG(name))) : name,
+                              b->err);
     if (second.ptr)
         buf_format(&grok->source, "(?i:%.*s|%.*s)", STR_ARG(first), STR_ARG(second));
     else
@@ -166,7 +167,8 @@ static bool add_rule(Builder *b, Str rule)
         rule = str_span(at + 2, str_end(rule));
         Reference reference;
         if (!read_reference(&b->grok->arena, &rule, &reference))
-            return fail(b->err, ERR_CONFIG, "expected %%{matcher:path:filter} at %s", quoted(str_span(at, str_end(rule))).text);
+            return fail(b->err, ERR_CONFIG, "expected %%{matcher:path:filter} at %s",
+                        quoted(str_span(at, str_end(rule))).text);
         if (++b->references > MAX_REFERENCES)
             return fail(b->err, ERR_CONFIG, "the rule expands to more than %d matchers", MAX_REFERENCES);
         if (!add_reference(b, &reference))

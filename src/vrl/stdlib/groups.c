@@ -10,8 +10,8 @@
     X(cipher) \
     X(codec) \
     X(coerce) \
-    X(debug) \
     X(datadog) \
+    X(debug) \
     X(digest) \
     X(dns) \
     X(encode) \
@@ -23,9 +23,15 @@
     X(kind) \
     X(number) \
     X(object) \
+    X(parse_aws) \
+    X(parse_document) \
+    X(parse_grok) \
     X(parse_json) \
+    X(parse_log) \
     X(parse_quantity) \
     X(parse_regex) \
+    X(parse_text) \
+    X(parse_url) \
     X(path) \
     X(pattern) \
     X(punycode) \

@@ -16,7 +16,8 @@ static Value vrl_parse_groks(Call *call, const Value *args)
         if (result != REGEX_MISS)
             return result == REGEX_HIT ? fields : value_failed();
     }
-    return call_fail(call, "%s does not match %s", quoted(text).text, groks->count == 1 ? "the pattern" : "any pattern");
+    return call_fail(call, "%s does not match %s", quoted(text).text,
+                     groks->count == 1 ? "the pattern" : "any pattern");
 }
 
 static void release_grok(void *grok) { grok_free(grok); }

@@ -12,7 +12,7 @@ static Value vrl_parse_syslog(Call *call, const Value *args)
 {
     Value message;
     return syslog_parse(call->arena, call_text(call, args[0]), call->zone, &message, call->err) ? message
-                                                                                              : value_failed();
+                                                                                                : value_failed();
 }
 
 RESULT_OBJECT(refine_syslog, MEMBER("message", K_STRING), MEMBER("hostname", K_STRING_OR_NULL),
