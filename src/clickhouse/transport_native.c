@@ -4,7 +4,7 @@
 
 #include "base/wire.h"
 #include "clickhouse/frame.h"
-#include "net/stream.h"
+#include "net/tcp.h"
 
 enum { REVISION = 54429 };
 enum { CLIENT_HELLO = 0, CLIENT_QUERY = 1, CLIENT_DATA = 2, CLIENT_PING = 4 };
@@ -35,7 +35,7 @@ static const char *const layouts[] = {
 enum { PING_TIMEOUT_MS = 3000, LAST_WORDS_TIMEOUT_MS = 200, MAX_PACKET_BYTES = 64 * MIB, KEEP_BYTES = 32 * KIB };
 
 typedef struct {
-    Stream *stream;
+    Tcp *tcp;
     Buf in;
     size_t taken; // of `in`
 
@@ -59,7 +59,7 @@ static bool read_more(Native *native)
     if (native->taken > 0)
         buf_drop_front(&native->in, native->taken);
     native->taken = 0;
-    return stream_read(native->stream, &native->in, native->patience, native->err);
+    return tcp_read(native->tcp, &native->in, native->patience, native->err);
 }
 
 static bool read_at_least(Native *native, size_t bytes)
@@ -72,7 +72,7 @@ static bool read_at_least(Native *native, size_t bytes)
 
 static bool send_bytes(Native *native, Str bytes)
 {
-    return stream_write(native->stream, &bytes, 1, native->patience, native->err);
+    return tcp_write(native->tcp, &bytes, 1, native->patience, native->err);
 }
 
 static bool parse_fields(Native *native, const char *layout, Packet *packet)
@@ -183,11 +183,11 @@ static void put_version(Buf *out)
 static bool log_in(Native *native)
 {
     const Endpoint *endpoint = native->call->endpoint;
-    stream_close(native->stream);
+    tcp_close(native->tcp);
     native->in.len = native->taken = 0;
-    native->stream = stream_open(endpoint->host, endpoint->port, endpoint->secure ? &endpoint->tls : NULL,
-                                 native->patience, native->err);
-    if (!native->stream)
+    native->tcp = tcp_open(endpoint->host, endpoint->port, endpoint->secure ? &endpoint->tls : NULL, native->patience,
+                           native->err);
+    if (!native->tcp)
         return false;
 
     bool named = endpoint->auth.strategy == AUTH_BASIC;
@@ -279,7 +279,7 @@ static bool send_rows(Native *native, const Insert *insert)
     parts[count++] = buf_str(&end);
 
     native->call->failure->reach = REACH_UNKNOWN;
-    if (stream_write(native->stream, parts, count, native->patience, native->err))
+    if (tcp_write(native->tcp, parts, count, native->patience, native->err))
         return true;
     read_last_words(native);
     return false;
@@ -291,7 +291,7 @@ static bool perform(void **connection, Call *call)
     native->call = call;
     native->patience = patience_of(call->timeout_ms, call->cancel);
     native->err = &call->failure->error;
-    if (!(native->stream && is_alive(native)) && !log_in(native))
+    if (!(native->tcp && is_alive(native)) && !log_in(native))
         return false;
     // The server asks for an insert's rows with an empty block of the columns that it expects.
     if (!send_statement(native) ||
@@ -306,7 +306,7 @@ static bool perform(void **connection, Call *call)
 static void disconnect(void *connection)
 {
     Native *native = connection;
-    stream_close(native->stream);
+    tcp_close(native->tcp);
     buf_free(&native->in);
     free(native);
 }

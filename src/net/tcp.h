@@ -1,0 +1,18 @@
+// tcp.h: a client's TCP connection, with or without TLS, on which every wait has an end. Errors are ERR_RETRY.
+#pragma once
+
+#include "base/buf.h"
+#include "net/cancel.h"
+#include "net/options.h"
+
+typedef struct Tcp Tcp;
+
+// Resolves the name, and tries its addresses in turn. `tls` is NULL for plain TCP, which leaves OpenSSL untouched.
+Tcp *tcp_open(const char *host, uint16_t port, const TlsOptions *tls, Patience patience, Error *err);
+void tcp_close(Tcp *tcp);
+
+// All of the parts, one after another.
+bool tcp_write(Tcp *tcp, const Str *parts, size_t count, Patience patience, Error *err);
+
+// Appends at least one byte. The peer's closing is an error.
+bool tcp_read(Tcp *tcp, Buf *in, Patience patience, Error *err);
