@@ -1,6 +1,8 @@
 #include "codec/json.h"
 #include "vrl/stdlib/collection.h"
 
+#include <ctype.h>
+
 static void refine_assertion(CallSite *site)
 {
     Kinds kind = site->result.kinds;
@@ -70,14 +72,26 @@ static void refine_tag_types(CallSite *site)
 static bool is_same_type(Type a, Type b) { return type_covers(a, b) && type_covers(b, a); }
 static Value describe_type(Arena *arena, Type type);
 
+// In quotes unless a path could have it without.
+static Str field_as_written(Arena *arena, Str name)
+{
+    size_t digits = 0, letters = 0;
+    for (const char *c = name.ptr; c < str_end(name); c++) {
+        digits += isdigit((unsigned char)*c) != 0;
+        letters += isalpha((unsigned char)*c) || *c == '_' || *c == '@';
+    }
+    return str_of(
+        arena_format(arena, letters > 0 && digits + letters == name.len ? "%.*s" : "\"%.*s\"", STR_ARG(name)));
+}
+
 static void describe_contents(Arena *arena, Object *description, Type type, Kinds container)
 {
     const Contents *contents = type_contents(type, container);
     const char *name = container == K_ARRAY ? "array" : "object";
     Fields known = {0};
     VEC_EACH (member, contents) {
-        Str key =
-            container == K_ARRAY ? str_of(arena_format(arena, "%zu", member->index)) : arena_copy(arena, member->name);
+        Str key = container == K_ARRAY ? str_of(arena_format(arena, "%zu", member->index))
+                                       : field_as_written(arena, member->name);
         if (!is_same_type(member->type, contents->rest))
             VEC_PUSH_IN(arena, &known, (Field){key, describe_type(arena, member->type)});
     }
@@ -191,12 +205,8 @@ static const Function functions[] = {
                                                                                  {"variant", K_STRING, .optional = true,
                                                                                   .constant = true,
                                                                                   CHOICES(
-                                                                                      "object",
-                                                                                      "array",
-                                                                                      "bool",
-                                                                                      "number",
-                                                                                      "string",
-                                                                                      "null")}),
+                                                                                      "object", "array", "bool",
+                                                                                      "number", "string", "null")}),
                                                                           EXAMPLE(is_json("[1, 2]", variant: "object"), false)},
                                                                           {"tag_types_externally",
                                                                            "Wraps every value but containers and null "
@@ -205,16 +215,15 @@ static const Function functions[] = {
                                                                            K_CONTAINER | K_NULL,
                                                                            PARAMS({"value", K_ANY}),
                                                                            EXAMPLE(tag_types_externally({"port": 22}), {"port": {"integer": 22}}),
-                                                                                .refine = refine_tag_types},
-                                                                                   {"type_def",
-                                                                                    "Shows what the type checker knows "
-                                                                                    "of an expression, without running "
-                                                                                    "it.",
-                                                                                    NULL, K_ANY,
-                                                                                    PARAMS({"value", K_ANY}),
-                                                                                    EXAMPLE(type_def(to_int(.n) ?? null), {"integer": true, "null": true}),
-                                                                                        .refine = refine_type_def},
-                                                                                    {0},
+                                                                                    .refine = refine_tag_types},
+                                                                               {"type_def",
+                                                                                "Shows what the type checker knows "
+                                                                                "of an expression, without running "
+                                                                                "it.",
+                                                                                NULL, K_ANY, PARAMS({"value", K_ANY}),
+                                                                                EXAMPLE(type_def(to_int(.n) ?? null), {"integer": true, "null": true}),
+                                                                                    .refine = refine_type_def},
+                                                                                {0},
 };
 
 const FunctionGroup kind_functions = {"Type", functions};

@@ -106,6 +106,12 @@ static void refine_update(CallSite *site)
     site->result = type_of((type_is(type, K_ARRAY) ? K_ARRAY : 0) | (type_is(type, K_OBJECT) ? K_OBJECT : 0));
 }
 
+// At run time any kind will do: a scalar has nothing at any path, and a write replaces it.
+#define SUBJECT                                 \
+    {                                           \
+        "value", K_CONTAINER, .unchecked = true \
+    }
+
 static const Function functions[] = {
     {"del", "Removes a field or an item, and gives it; with `compact`, parents left empty go too.", NULL, K_ANY,
      PARAMS({"target", K_ANY, .is_path = true}, {"compact", K_BOOL, "false"}),
@@ -115,15 +121,15 @@ static const Function functions[] = {
      PARAMS({"field", K_ANY, .is_path = true}), .example = {".user = null; exists(.user)", "true"},
      .role = ROLE_TESTS_PATH},
     {"get", "Reads at a path that is given as an array of keys and indexes.", vrl_get, K_ANY,
-     PARAMS({"value", K_CONTAINER}, {"path", K_ARRAY}),
+     PARAMS(SUBJECT, {"path", K_ARRAY}),
      EXAMPLE(get!({"ports": [80, 443]}, ["ports", -1]), 443), .fallible = true, .is_shallow = true,
                   .prepare = prepare_get, .role = ROLE_READS_PATH},
      {"remove", "Gives a container without what is at a path; with `compact`, without parents left empty too.",
-      vrl_remove, K_CONTAINER, PARAMS({"value", K_CONTAINER}, {"path", K_ARRAY}, {"compact", K_BOOL, "false"}),
+      vrl_remove, K_CONTAINER, PARAMS(SUBJECT, {"path", K_ARRAY}, {"compact", K_BOOL, "false"}),
       EXAMPLE(remove!({"id": 7, "token": "x"}, ["token"]), {"id": 7}), .fallible = true, .is_shallow = true,
                        .prepare = prepare_path, .refine = refine_update, .role = ROLE_UPDATES},
               {"set", "Gives a container with `data` written at a path.", vrl_set, K_CONTAINER,
-               PARAMS({"value", K_CONTAINER}, {"path", K_ARRAY}, {"data", K_ANY}),
+               PARAMS(SUBJECT, {"path", K_ARRAY}, {"data", K_ANY}),
                EXAMPLE(set!({}, ["disk", "free"], 12), {"disk": {"free": 12}}), .fallible = true, .is_shallow = true, .prepare = prepare_path,
                               .refine = refine_update, .role = ROLE_UPDATES},
                             {0},
