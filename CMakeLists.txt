@@ -66,3 +66,16 @@ target_link_libraries(millrace PRIVATE core edit)
 file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.c)
 add_executable(unit-tests EXCLUDE_FROM_ALL ${unit_tests})
 target_link_libraries(unit-tests PRIVATE core cmocka)
+
+# libchdb crashes when it is loaded beside a sanitizer's runtime, so such builds run it in a plain program of its own.
+if(MILLRACE_SANITIZE)
+    file(GLOB base CONFIGURE_DEPENDS src/base/*.c src/base/*.cpp)
+    add_executable(plain-engine tests/plain_engine.c src/clickhouse/engine.c ${base})
+    target_include_directories(plain-engine PRIVATE src)
+    target_compile_options(plain-engine PRIVATE -fno-sanitize=all)
+    target_link_options(plain-engine PRIVATE -fno-sanitize=all)
+    target_link_libraries(plain-engine PRIVATE PkgConfig::LIBRARIES cctz m)
+    set_property(SOURCE src/clickhouse/embedded.c PROPERTY COMPILE_DEFINITIONS
+                 ENGINE_PROGRAM="$<TARGET_FILE:plain-engine>")
+    add_dependencies(core plain-engine)
+endif()

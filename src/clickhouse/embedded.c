@@ -107,7 +107,7 @@ static int spawn(Embedded *e, char *library, int lock, int log)
 
     char *arguments[] = {"millrace", ENGINE_FLAG, (char *)e->folder, library, NULL}, *environment[8];
     choose_environment(environment, COUNT(environment));
-    int problem = posix_spawn(&e->child, "/proc/self/exe", &files, &attributes, arguments, environment);
+    int problem = posix_spawn(&e->child, ENGINE_PROGRAM, &files, &attributes, arguments, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return problem;

@@ -29,6 +29,19 @@ typedef struct {
     } pipes[STEP_COUNT];
 } Engine;
 
+bool engine_lock(int fd, int command, EngineLock lock, short type)
+{
+    struct flock range = {.l_type = type, .l_start = lock, .l_len = 1};
+    return TEMP_FAILURE_RETRY(fcntl(fd, command, &range)) == 0;
+}
+
+short engine_lock_held(int fd, EngineLock lock)
+{
+    struct flock range = {.l_type = F_WRLCK, .l_start = lock, .l_len = 1};
+    fcntl(fd, F_OFD_GETLK, &range);
+    return range.l_type;
+}
+
 // Counts the listening sockets of this process, and if asked, ends the input of the others.
 static int visit_sockets(bool hang_up)
 {

@@ -6,6 +6,9 @@
 #include "base/error.h"
 
 // The process is started as `millrace ENGINE_FLAG FOLDER LIBRARY`, with the lock file open as ENGINE_LOCK_FD.
+#ifndef ENGINE_PROGRAM // see CMakeLists.txt
+#define ENGINE_PROGRAM "/proc/self/exe"
+#endif
 #define ENGINE_FLAG "--embedded-engine"
 #define ENGINE_USER "millrace"
 enum { ENGINE_LOCK_FD = 3 };

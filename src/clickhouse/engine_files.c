@@ -7,7 +7,6 @@
 #include "event/object.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <unistd.h>
 
@@ -60,19 +59,6 @@ static const char *const table_engines[] = {
     "Join",
     "Set",
 };
-
-bool engine_lock(int fd, int command, EngineLock lock, short type)
-{
-    struct flock range = {.l_type = type, .l_start = lock, .l_len = 1};
-    return TEMP_FAILURE_RETRY(fcntl(fd, command, &range)) == 0;
-}
-
-short engine_lock_held(int fd, EngineLock lock)
-{
-    struct flock range = {.l_type = F_WRLCK, .l_start = lock, .l_len = 1};
-    fcntl(fd, F_OFD_GETLK, &range);
-    return range.l_type;
-}
 
 const char *engine_password(Arena *arena, const char *folder, Error *err)
 {
