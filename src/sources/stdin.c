@@ -60,7 +60,7 @@ const SourceType stdin_source = {
             .help = "Read standard input, to its end.",
             .size = sizeof(Stdin),
             .options = options,
-            .gives = EVENT_LOG,
+            .gives = EVENT_LOG | EVENT_METRIC,
             .prepare = stdin_prepare,
         },
     .run = stdin_run,

@@ -69,6 +69,17 @@ def test_json_keeps_its_own_fields_and_an_array_gives_an_event_each(millrace):
     assert [event["n"] for event in events[1:]] == [1, "\ufffd"]
 
 
+def test_syslog_gives_its_own_time_and_fields(millrace):
+    [event] = read(millrace, '<13>1 2026-01-02T03:04:05Z web app 7 - [id a="b"] hello\n', decoding={"codec": "syslog"})
+    assert (event["message"], event["timestamp"], event["hostname"]) == ("hello", "2026-01-02T03:04:05Z", "web")
+    assert (event["procid"], event["id"], event["source_type"]) == (7, {"a": "b"}, "stdin")
+
+
+def test_influxdb_gives_a_metric_for_each_field(millrace):
+    events = read(millrace, "cpu,host=a idle=97.5,busy=2i 1700000000000000000\n\n", decoding={"codec": "influxdb"})
+    assert {event["name"]: event["gauge"]["value"] for event in events} == {"cpu_idle": 97.5, "cpu_busy": 2}
+
+
 def test_a_frame_that_does_not_decode_is_a_reject_and_its_neighbours_are_kept(millrace):
     assert [event["n"] for event in read(millrace, '{"n":1}\n{"n":\n42\n{"n":2}\n', **JSON)] == [1, 2]
     torn, scalar = rejects(millrace)

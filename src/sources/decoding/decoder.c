@@ -1,8 +1,7 @@
 #include "sources/decoding/decoder.h"
 
 #include "base/number.h"
-#include "base/utf8.h"
-#include "codec/json.h"
+#include "sources/decoding/codecs.h"
 
 #include <inttypes.h>
 
@@ -20,6 +19,7 @@ bool decoder_prepare(Decoder *decoder, Setup *setup, const char *source_type, Fr
 {
     if (decoder->log_namespace)
         return setup_fail(setup, "log_namespace", "only false is supported: added fields go in the event itself");
+    decoder->zone = setup->globals->zone;
     decoder->framing = framing;
     if (decoder->framing_options && !framing_prepare(&decoder->framing, decoder->framing_options, setup))
         return false;
@@ -82,42 +82,10 @@ static void reject_fragment(const Decoder *decoder, LogFields *fields, Str bytes
     work_reject(work, &log, (Fault){.reason = reason});
 }
 
-static bool parse_json(const Decoder *decoder, Arena *arena, Str frame, Value *value, Error *err)
-{
-    if (LIKELY(json_parse(arena, frame, value, err)))
-        return true;
-    Str text = utf8_skip_bom(frame);
-    if (str_trim(text).len == 0) {
-        *value = array_new(arena, 0);
-        return true;
-    }
-    return json_parse(arena, decoder->decoding.json.lossy ? utf8_lossy(arena, text) : text, value, err) ||
-           fail_in(err, "not valid JSON");
-}
-
-static bool decode_json(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
-{
-    Value value;
-    if (!parse_json(decoder, work_arena(work), frame, &value, err))
-        return false;
-    const Value *items = value.kind == VALUE_ARRAY ? array_items(value) : &value;
-    size_t count = value.kind == VALUE_ARRAY ? value.len : 1;
-    for (size_t i = 0; i < count; i++)
-        if (items[i].kind != VALUE_OBJECT)
-            return fail(err, ERR_DATA, "an event must be a JSON object, and %s is not", json_excerpt(items[i]).text);
-    for (size_t i = 0; i < count; i++) {
-        Event log = {.body = items[i], .type = EVENT_LOG};
-        log.body.owned = true;
-        layout_complete(&decoder->layout, work_arena(work), &log, fields, FIELD_TIMESTAMP);
-        work_emit(work, PORT_MAIN, &log);
-    }
-    return true;
-}
-
 static NOINLINE void decode_structured(const Decoder *decoder, const LogFields *fields, Str frame, Work *work)
 {
     Error err;
-    if (!decode_json(decoder, fields, frame, work, &err))
+    if (!codec_decode(decoder, fields, frame, work, &err))
         reject_frame(decoder, fields, arena_text(work_arena(work), str_of(err.text)), work);
 }
 
@@ -210,17 +178,3 @@ void decoder_replay(const void *self, const Event *rejected, Work *work)
     else
         decode_frame(decoder, &fields, as_str(frame), work);
 }
-
-static const Option text_options[] = {
-    OPTION(TextCodecOptions, lossy, OPT_BOOL, "true",
-           "Replace bytes that are not UTF-8 instead of rejecting the frame."),
-    {0},
-};
-
-const Option decoding_options[] = {
-    OPTION(DecodingOptions, codec, OPT_CHOICE, "bytes",
-           "`bytes` puts the frame in `message`. `json` takes an object, or an array of them.",
-           CHOICES("bytes", "json")),
-    OPTION(DecodingOptions, json, OPT_GROUP, NULL, "Settings for the codec of this name.", .group = text_options),
-    {0},
-};

@@ -10,7 +10,7 @@
 #include "sources/decoding/fields.h"
 #include "sources/decoding/framing.h"
 
-typedef enum { CODEC_BYTES, CODEC_JSON } SourceCodec;
+typedef enum { CODEC_BYTES, CODEC_JSON, CODEC_SYSLOG, CODEC_INFLUXDB } SourceCodec;
 
 typedef struct {
     bool lossy;
@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     SourceCodec codec;
-    TextCodecOptions json;
+    TextCodecOptions json, syslog, influxdb;
 } DecodingOptions;
 
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
     const char *host_key; // NULL for log_schema's
     bool log_namespace;
 
+    const Zone *zone;
     Framing framing;
     LogLayout layout;
     LogFields fields; // those that are the same in all of the source's logs

@@ -198,7 +198,7 @@ const SourceType exec_source = {
             .help = "Run a command and read its output.",
             .size = sizeof(Exec),
             .options = options,
-            .gives = EVENT_LOG,
+            .gives = EVENT_LOG | EVENT_METRIC,
             .prepare = exec_prepare,
         },
     .run = exec_run,

@@ -74,9 +74,9 @@ static Process *collect_one(Scrape *scrape, const char *pid, double uptime)
     if (uptime > process->uptime) {
         scrape_gauge(scrape, "process_cpu_usage",
                      100 * (cpu_seconds - process->cpu_seconds) / (uptime - process->uptime));
- process->cpu_seconds = cpu_seconds;
- process->uptime = uptime;
-}
+        process->cpu_seconds = cpu_seconds;
+        process->uptime = uptime;
+    }
     scrape_gauge(scrape, "process_memory_usage", stat[RESIDENT_PAGES] * getpagesize());
     scrape_gauge(scrape, "process_memory_virtual_usage", stat[VIRTUAL_BYTES]);
     scrape_counter(scrape, "process_runtime", floor(fdim(uptime, started)));

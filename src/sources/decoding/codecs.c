@@ -1,0 +1,111 @@
+#include "sources/decoding/codecs.h"
+
+#include "base/utf8.h"
+#include "codec/influxdb.h"
+#include "codec/json.h"
+#include "codec/syslog.h"
+
+// `body` was just made, so it can be completed in place.
+static void emit_log(const Decoder *decoder, const LogFields *fields, Value body, FieldId first, Work *work)
+{
+    Event log = {.body = body, .type = EVENT_LOG};
+    log.body.owned = true;
+    layout_complete(&decoder->layout, work_arena(work), &log, fields, first);
+    work_emit(work, PORT_MAIN, &log);
+}
+
+static bool as_text(TextCodecOptions options, Arena *arena, Str *frame, Error *err)
+{
+    *frame = utf8_skip_bom(*frame);
+    if (!options.lossy)
+        return utf8_is_valid(*frame) || fail(err, ERR_DATA, "the frame is not UTF-8");
+    *frame = utf8_lossy(arena, *frame);
+    return true;
+}
+
+static bool decode_json(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
+{
+    Arena *arena = work_arena(work);
+    Value value;
+    // The parser checks the text itself, so a sound frame is spared the cleaning.
+    if (UNLIKELY(!json_parse(arena, frame, &value, err))) {
+        if (!as_text(decoder->decoding.json, arena, &frame, err))
+            return false;
+        if (!json_parse(arena, frame, &value, err))
+            return fail_in(err, "not valid JSON");
+    }
+    const Value *items = value.kind == VALUE_ARRAY ? array_items(value) : &value;
+    size_t count = value.kind == VALUE_ARRAY ? value.len : 1;
+    for (size_t i = 0; i < count; i++)
+        if (items[i].kind != VALUE_OBJECT)
+            return fail(err, ERR_DATA, "an event must be a JSON object, and %s is not", json_excerpt(items[i]).text);
+    for (size_t i = 0; i < count; i++)
+        emit_log(decoder, fields, items[i], FIELD_TIMESTAMP, work);
+    return true;
+}
+
+// Moves a field out of the object, to be put back under log_schema's name for it.
+static void take_field(Arena *arena, Object *object, Str key, Value *value)
+{
+    size_t index;
+    if (!object_search(object, key, &index))
+        return;
+    *value = object->values[index];
+    object_remove_at(arena, object, index);
+}
+
+static bool decode_syslog(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
+{
+    Arena *arena = work_arena(work);
+    Value body;
+    if (!as_text(decoder->decoding.syslog, arena, &frame, err) ||
+        !syslog_parse(arena, str_trim(frame), decoder->zone, &body, err))
+        return false;
+    LogFields own = *fields;
+    take_field(arena, body.object, STR("message"), &own.values[FIELD_MESSAGE]);
+    take_field(arena, body.object, STR("timestamp"), &own.values[FIELD_TIMESTAMP]);
+    emit_log(decoder, &own, body, FIELD_MESSAGE, work);
+    return true;
+}
+
+static bool decode_influxdb(const Decoder *decoder, Str frame, Work *work, Error *err)
+{
+    Arena *arena = work_arena(work);
+    Value metrics;
+    if (!as_text(decoder->decoding.influxdb, arena, &frame, err) || !influxdb_parse(arena, frame, &metrics, err))
+        return false;
+    for (size_t i = 0; i < metrics.len; i++)
+        work_emit(work, PORT_MAIN, &(Event){.body = array_items(metrics)[i], .type = EVENT_METRIC});
+    return true;
+}
+
+bool codec_decode(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
+{
+    if (str_trim(utf8_skip_bom(frame)).len == 0)
+        return true;
+    if (decoder->decoding.codec == CODEC_JSON)
+        return decode_json(decoder, fields, frame, work, err);
+    if (decoder->decoding.codec == CODEC_SYSLOG)
+        return decode_syslog(decoder, fields, frame, work, err);
+    return decode_influxdb(decoder, frame, work, err);
+}
+
+static const Option text_options[] = {
+    OPTION(TextCodecOptions, lossy, OPT_BOOL, "true",
+           "Replace bytes that are not UTF-8 instead of rejecting the frame."),
+    {0},
+};
+
+#define CODEC_OPTION(field) \
+    OPTION(DecodingOptions, field, OPT_GROUP, NULL, "Settings for the codec of this name.", .group = text_options)
+
+const Option decoding_options[] = {
+    OPTION(
+        DecodingOptions, codec, OPT_CHOICE, "bytes",
+        "`bytes` puts the frame in `message`. `json` takes an object, or an array of them. `influxdb` gives metrics.",
+        CHOICES("bytes", "json", "syslog", "influxdb")),
+    CODEC_OPTION(json),
+    CODEC_OPTION(syslog),
+    CODEC_OPTION(influxdb),
+    {0},
+};

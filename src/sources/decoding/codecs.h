@@ -1,0 +1,7 @@
+// codecs.h: the codecs that find structure in a frame.
+#pragma once
+
+#include "sources/decoding/decoder.h"
+
+// Emits all of the frame's events, or else none. A blank frame has none.
+bool codec_decode(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err);
