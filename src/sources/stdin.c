@@ -1,6 +1,6 @@
 // The stdin source.
 #include "pipeline/graph.h"
-#include "sources/decoding/stream.h"
+#include "sources/decoding/feed.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@ typedef struct {
 } Stdin;
 
 // There is one standard input, and the frame that is half read must outlive a reload that changes the source.
-static Stream input = {.fd = STDIN_FILENO};
+static Feed input = {.fd = STDIN_FILENO};
 
 static bool stdin_prepare(void *self, Setup *setup)
 {
@@ -34,12 +34,12 @@ static bool stdin_run(void *self, Source *source, Error *err)
     fcntl(STDIN_FILENO, F_SETPIPE_SZ, (int)BATCH_BYTES);
 
     while (source_wait(source, &(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1)) {
-        StreamState state = stream_read(&input, source, err);
-        if (state != STREAM_OPEN)
-            return state == STREAM_ENDED || fail_in(err, "standard input");
+        FeedState state = feed_read(&input, source, err);
+        if (state != FEED_OPEN)
+            return state == FEED_ENDED || fail_in(err, "standard input");
     }
     if (!source_will_resume(source))
-        stream_abandon(&input, source);
+        feed_abandon(&input, source);
     return true;
 }
 

@@ -62,8 +62,15 @@ def test_host_and_gpu_stores_a_row_for_each_reading_and_none_for_what_is_not_one
     readme = (HOST_AND_GPU / "README.md").read_text()
     assert all(f"`{name}`" in readme for name in host)
     assert host["mem_total"]["value"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    assert [sorted(host[name]["tags"]) for name in ("mem_used", "cpu_seconds", "net_bytes_sent")] == [[], ["cpu", "mode"], ["device"]]
-    assert db.query("SELECT DISTINCT host, abs(now() - toDateTime(timestamp)) < 600 FROM metrics") == f"{socket.gethostname()}\t1"
+    assert [sorted(host[name]["tags"]) for name in ("mem_used", "cpu_seconds", "net_bytes_sent")] == [
+        [],
+        ["cpu", "mode"],
+        ["device"],
+    ]
+    assert (
+        db.query("SELECT DISTINCT host, abs(now() - toDateTime(timestamp)) < 600 FROM metrics")
+        == f"{socket.gethostname()}\t1"
+    )
     assert len(db.rows(re.search(r"SELECT.*?ORDER BY ALL", readme, re.DOTALL)[0])) == 9
 
 

@@ -11,11 +11,13 @@ ONCE = {"mode": "streaming", "streaming": {"respawn_on_exit": False}}
 
 
 def run_once(millrace, command, code=0, **options):
-    return millrace.run("run", "-c", to_console(millrace, {"type": "exec", "command": command} | ONCE | options), code=code)
+    return millrace.run(
+        "run", "-c", to_console(millrace, {"type": "exec", "command": command} | ONCE | options), code=code
+    )
 
 
 def start(millrace, script, **options):
-    return millrace.start("run", "-c", to_console(millrace, {"type": "exec", "command": ["sh", script]} | options))
+    return millrace.start("run", "-c", to_console(millrace, {"type": "exec", "command": ["sh", str(script)]} | options))
 
 
 def has_ended(pid):
@@ -60,7 +62,9 @@ def test_the_command_has_default_signals_its_own_group_and_no_other_descriptors(
 
 
 def test_a_scheduled_command_runs_at_once_and_again_and_leaves_nothing_behind(millrace):
-    process = start(millrace, millrace.config("ls /proc/$PPID/fd -l | grep -c pipe", "job"), scheduled={"exec_interval_secs": 0.2})
+    process = start(
+        millrace, millrace.config("ls /proc/$PPID/fd -l | grep -c pipe", "job"), scheduled={"exec_interval_secs": 0.2}
+    )
     events = await_events(process, 6)
     assert len({event["pid"] for event in events}) == len(events)
     assert not any(os.path.exists(f"/proc/{event['pid']}") for event in events[:-1])
@@ -93,7 +97,9 @@ def test_a_command_that_ignores_sigterm_does_not_hold_up_a_stop(millrace):
 
 def test_a_streaming_command_is_started_again(millrace):
     script = millrace.config(f"echo '{json.dumps({'n': 1})}'", "job")
-    process = start(millrace, script, mode="streaming", streaming={"respawn_interval_secs": 0.05}, decoding={"codec": "json"})
+    process = start(
+        millrace, script, mode="streaming", streaming={"respawn_interval_secs": 0.05}, decoding={"codec": "json"}
+    )
     first, second, *_ = await_events(process, 2)
     assert first["n"] == second["n"] == 1
     assert first["pid"] != second["pid"]

@@ -286,7 +286,9 @@ def test_more_files_than_descriptors_are_all_followed(follow, logs):
     for n in range(1000):
         append(logs / f"{n}.log", f"second {n}\n")
     rename(logs / "999.log")
-    assert sorted(finish(process, 3000)) == sorted(line for n in range(1000) for line in ("header", f"first {n}", f"second {n}"))
+    assert sorted(finish(process, 3000)) == sorted(
+        line for n in range(1000) for line in ("header", f"first {n}", f"second {n}")
+    )
 
 
 def crc64_ecma(data):
@@ -359,8 +361,16 @@ def test_each_group_reaches_each_table_exactly_once_across_kills_and_rotations(m
     chance = random.Random(int(os.environ.get("MILLRACE_TEST_SEED", "1")))
     sinks = {}
     for table, transport in (("first", "http"), ("second", "native")):
-        db.query(f"CREATE TABLE {table} (message String) ENGINE MergeTree ORDER BY () SETTINGS non_replicated_deduplication_window = 10000")
-        sinks[table] = {"type": "clickhouse", "inputs": ["in"], "endpoint": db.url(transport), "table": table, "batch": {"timeout_secs": 0.05}}
+        db.query(
+            f"CREATE TABLE {table} (message String) ENGINE MergeTree ORDER BY () SETTINGS non_replicated_deduplication_window = 10000"
+        )
+        sinks[table] = {
+            "type": "clickhouse",
+            "inputs": ["in"],
+            "endpoint": db.url(transport),
+            "table": table,
+            "batch": {"timeout_secs": 0.05},
+        }
     source = {"type": "file", "include": [f"{logs}/a.log*"], "glob_minimum_cooldown_ms": 20, "multiline": INDENTED}
     config = {"sources": {"in": source}, "sinks": sinks}
     writer = Writer(logs / "a.log", chance)

@@ -54,7 +54,9 @@ def start(millrace, tmp_path):
 
     def start_on_tree(env=None, **options):
         roots = {"PROCFS_ROOT": str(tmp_path / "proc"), "SYSFS_ROOT": str(tmp_path / "sys")}
-        return millrace.start("run", "-c", to_console(millrace, {"type": "host_metrics"} | options), env=roots | (env or {}))
+        return millrace.start(
+            "run", "-c", to_console(millrace, {"type": "host_metrics"} | options), env=roots | (env or {})
+        )
 
     return start_on_tree
 
@@ -85,7 +87,18 @@ EXPECTED = {
     # This kernel has no MemAvailable, and none is made up.
     "memory": {
         f"memory_{name}_bytes": kib * 1024
-        for name, kib in {"total": 1000, "free": 100, "buffers": 10, "cached": 200, "used": 690, "active": 300, "shared": 5, "swap_total": 50, "swap_free": 20, "swap_used": 30}.items()
+        for name, kib in {
+            "total": 1000,
+            "free": 100,
+            "buffers": 10,
+            "cached": 200,
+            "used": 690,
+            "active": 300,
+            "shared": 5,
+            "swap_total": 50,
+            "swap_free": 20,
+            "swap_used": 30,
+        }.items()
     }
     | {"+memory_swapped_in_bytes_total": 2 * PAGE, "+memory_swapped_out_bytes_total": 3 * PAGE},
     "disk": {
@@ -199,9 +212,14 @@ int statvfs(const char *path, struct statvfs *usage)
 
 
 def test_a_mount_that_hangs_holds_up_neither_the_others_nor_a_stop(start, millrace, tmp_path):
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", tmp_path / "hang.so", millrace.config(HANGING_MOUNT, "hang.c")], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-o", tmp_path / "hang.so", millrace.config(HANGING_MOUNT, "hang.c")], check=True
+    )
     (tmp_path / "proc/mounts").write_text("a /before ext4 rw 0 0\nb /hung nfs rw 0 0\nc /after ext4 rw 0 0\n")
-    env = {"LD_PRELOAD": str(tmp_path / "hang.so"), "ASAN_OPTIONS": millrace.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+    env = {
+        "LD_PRELOAD": str(tmp_path / "hang.so"),
+        "ASAN_OPTIONS": millrace.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+    }
     process = start(env, collectors=["filesystem"], scrape_interval_secs=0.05)
     events = await_events(process, 100)
     assert {event["tags"]["mountpoint"] for event in events} == {"/before", "/after"}

@@ -1,7 +1,7 @@
 // The exec source.
 #include "base/file.h"
 #include "base/log.h"
-#include "sources/decoding/stream.h"
+#include "sources/decoding/feed.h"
 #include "sources/exec/child.h"
 #include "sources/ticker.h"
 
@@ -35,7 +35,7 @@ typedef struct {
     Exec *exec;
     Source *source;
     Child child;
-    Stream streams[CHILD_OUTPUTS];
+    Feed feeds[CHILD_OUTPUTS];
     bool was_signalled; // by us, so its output may end anywhere
 } Run;
 
@@ -60,10 +60,10 @@ static bool exec_prepare(void *self, Setup *setup)
 static void read_output(Run *run, size_t output)
 {
     Error err;
-    StreamState state = stream_read(&run->streams[output], run->source, &err);
-    if (state == STREAM_FAILED)
+    FeedState state = feed_read(&run->feeds[output], run->source, &err);
+    if (state == FEED_FAILED)
         log_warn(source_id(run->source), "the command's output: %s", err.text);
-    if (state != STREAM_OPEN)
+    if (state != FEED_OPEN)
         fd_close(&run->child.outputs[output]);
 }
 
@@ -100,13 +100,13 @@ static void terminate(Run *run)
     run->was_signalled = true;
     // A command that has exited wrote all that it meant to, even if its children keep the pipes open.
     for (size_t i = 0; i < CHILD_OUTPUTS; i++)
-        run->streams[i].is_cut_short = !child_has_exited(&run->child);
+        run->feeds[i].is_cut_short = !child_has_exited(&run->child);
     child_signal(&run->child, SIGTERM);
     follow(run, monotonic_ms() + GRACE_MS);
     child_signal(&run->child, SIGKILL);
     for (size_t i = 0; i < CHILD_OUTPUTS; i++)
         if (run->child.outputs[i] >= 0)
-            stream_abandon(&run->streams[i], run->source);
+            feed_abandon(&run->feeds[i], run->source);
 }
 
 static void report(Run *run, RunEnd end, int status)
@@ -130,9 +130,9 @@ static bool run_command(Exec *exec, Source *source, int64_t deadline_ms, Error *
     if (!child_start(&run.child, &exec->program, err))
         return false;
     for (size_t i = 0; i < CHILD_OUTPUTS; i++) {
-        run.streams[i] = (Stream){&exec->decoder, exec->decoder.fields, run.child.outputs[i]};
-        run.streams[i].fields.values[FIELD_PID] = value_int(run.child.pid);
-        run.streams[i].fields.values[FIELD_STREAM] = value_string(i == 0 ? STR("stdout") : STR("stderr"));
+        run.feeds[i] = (Feed){&exec->decoder, exec->decoder.fields, run.child.outputs[i]};
+        run.feeds[i].fields.values[FIELD_PID] = value_int(run.child.pid);
+        run.feeds[i].fields.values[FIELD_STREAM] = value_string(i == 0 ? STR("stdout") : STR("stderr"));
     }
     RunEnd end = follow(&run, deadline_ms);
     if (end != RUN_ENDED)

@@ -1,4 +1,4 @@
-// stream.h: reads a pipe, a socket or a file straight into batches, cutting each after its last whole frame.
+// feed.h: reads a pipe, a socket or a file straight into batches, cutting each after its last whole frame.
 #pragma once
 
 #include "sources/decoding/decoder.h"
@@ -18,14 +18,14 @@ typedef struct {
         uint64_t done, left;
         const char *reason; // NULL if the frame is too long
     } spill;                // a frame that is being handed over in fragments
-} Stream;
+} Feed;
 
-typedef enum { STREAM_OPEN, STREAM_ENDED, STREAM_FAILED } StreamState;
+typedef enum { FEED_OPEN, FEED_ENDED, FEED_FAILED } FeedState;
 
-// Call when the descriptor is ready. Submits one batch, of what comes within a few milliseconds. Once the stream has
+// Call when the descriptor is ready. Submits one batch, of what comes within a few milliseconds. Once the feed has
 // ended or failed, it holds nothing more.
-StreamState stream_read(Stream *stream, Source *source, Error *err);
+FeedState feed_read(Feed *feed, Source *source, Error *err);
 
-// For a stream that is given up before its end: submits what its pipe holds, and rejects a frame that is left
+// For a feed that is given up before its end: submits what its pipe holds, and rejects a frame that is left
 // unfinished.
-void stream_abandon(Stream *stream, Source *source);
+void feed_abandon(Feed *feed, Source *source);
