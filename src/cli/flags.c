@@ -18,7 +18,7 @@ const Option common_flags[] = {
     OPTION(CommonFlags, version, OPT_BOOL, NULL, "Print the version.", .letter = 'V'),
     {.name = "internal_log_rate_limit",
      .type = OPT_IGNORED,
-     .help = "A repeated message is logged once in ten seconds.",
+     .help = "a repeated message is logged once in ten seconds.",
      .letter = 'i',
      .placeholder = "SECONDS"},
     {0},
@@ -43,7 +43,7 @@ const Option config_flags[] = {
                  .variable = "VECTOR_DISABLE_ENV_VAR_INTERPOLATION"),
     OPTION_NAMED("allow_empty_config", ConfigInput, allow_empty, OPT_BOOL, NULL,
                  "Accept a config that has no sources or no sinks.", .variable = "VECTOR_ALLOW_EMPTY_CONFIG"),
-    OPTION_IGNORED("dangerously_allow_env_var_interpolation", "Variables are expanded by default."),
+    OPTION_IGNORED("dangerously_allow_env_var_interpolation", "variables are expanded by default."),
     {0},
 };
 

@@ -42,7 +42,7 @@ static const Option schema_options[] = {
     {0},
 };
 
-#define NO_INTERNAL_METRICS "It tunes Vector's internal metrics."
+#define NO_INTERNAL_METRICS "it tunes Vector's internal metrics."
 const Option global_options[] = {
     OPTION(Globals, data_dir, OPT_TEXT, NULL,
            "Where the spool, the rejects and the embedded ClickHouse are kept. `--data-dir` overrides it. The default "
@@ -68,8 +68,8 @@ const Option global_options[] = {
     OPTION_IGNORED("metrics_storage_refresh_period", NO_INTERNAL_METRICS),
     OPTION_IGNORED("buffer_utilization_ewma_half_life_seconds", NO_INTERNAL_METRICS),
     OPTION_IGNORED("latency_ewma_alpha", NO_INTERNAL_METRICS),
-    OPTION_REFUSED("secret", "Pass secrets in environment variables, as `${NAME}`."),
-    OPTION_REFUSED("provider", "Keep the config in files."),
+    OPTION_REFUSED("secret", "pass secrets in environment variables, as `${NAME}`."),
+    OPTION_REFUSED("provider", "keep the config in files."),
     {0},
 };
 
@@ -95,13 +95,13 @@ void config_check_acknowledgements(Arena *arena, const ConfigNode *node, const c
     Switch enabled = SWITCH_UNSET;
     options_parse(arena, node, name, &(OptionTarget){options, &enabled}, 1, report);
     if (enabled == SWITCH_OFF)
-        report_warning(report, node->key_place, "%s has no effect: Delivery is always acknowledged.", name);
+        report_warning(report, node->key_place, "%s has no effect: delivery is always acknowledged.", name);
 }
 
 void config_check_log_namespace(const ConfigNode *node, const char *name, Report *report)
 {
     if (node && !(node->kind == NODE_SCALAR && str_eq_nocase(node_str(node), STR("false"))))
-        report_error(report, node->key_place, "%s is not supported: Sources put their fields in the event itself.",
+        report_error(report, node->key_place, "%s is not supported: sources put their fields in the event itself.",
                      name);
 }
 

@@ -17,7 +17,7 @@ static const Option csv_options[] = {
     CSV_OPTION("double_quote", double_quote, OPT_BOOL, "true",
                "Write a quote inside a column twice, instead of after `escape`."),
     CSV_OPTION("escape", escape, OPT_STR, "\"", "The character before a quote inside a column."),
-    OPTION_IGNORED("capacity", "The buffer grows as needed."),
+    OPTION_IGNORED("capacity", "the buffer grows as needed."),
     {0},
 };
 

@@ -38,7 +38,7 @@ typedef struct {
 static const Option every_kind_options[] = {
     OPTION(Common, type, OPT_TEXT, NULL, "One of the types below.", .required = true),
     OPTION_IGNORED("graph", "`millrace graph` draws every component of a kind alike."),
-    OPTION_IGNORED("proxy", "This component makes no HTTP requests."),
+    OPTION_IGNORED("proxy", "this component makes no HTTP requests."),
     {0},
 };
 

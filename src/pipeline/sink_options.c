@@ -18,8 +18,8 @@ enum { WHEN_FULL_OVERFLOW = WHEN_FULL_DROP_NEWEST + 1, DEFAULT_MAX_EVENTS = 500 
 
 static const Option healthcheck_options[] = {
     OPTION_NAMED("enabled", SinkOptions, healthcheck, OPT_BOOL, "true", "Whether to check the server at start."),
-    OPTION_IGNORED("timeout", "The check has the timeout of any other request."),
-    OPTION_IGNORED("uri", "The check goes to the sink's own endpoint."),
+    OPTION_IGNORED("timeout", "the check has the timeout of any other request."),
+    OPTION_IGNORED("uri", "the check goes to the sink's own endpoint."),
     {0},
 };
 
