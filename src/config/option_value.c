@@ -86,6 +86,8 @@ static bool parse(const Option *option, const char *whole, void *field, Error *e
     switch (option->type) {
     case OPT_TALLY:
     case OPT_COUNT:
+        if (str_ends_with(text, STR(".0"))) // as programs that have only floats write it
+            text.len -= 2;
         return number_parse_uint(text, field) || fail(err, ERR_CONFIG, "expected a whole number that is not negative");
     case OPT_FLOAT:
         return (number_parse_float(text, field) && isfinite(*(double *)field)) ||

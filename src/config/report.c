@@ -47,6 +47,27 @@ static void hide(Buf *message, Str start, Str value, const char *name)
     *message = out;
 }
 
+// A parser's message may quote just the part of a value at which it stopped.
+static void hide_quoted_parts(Buf *message, Str value, const char *name)
+{
+    Buf out = {0};
+    Str rest = buf_str(message);
+    for (Str outside, inside; str_find(rest, STR("\"")) && str_next(&rest, '"', &outside);) {
+        buf_add(&out, outside);
+        buf_add_char(&out, '"');
+        if (!str_find(rest, STR("\"")) || !str_next(&rest, '"', &inside))
+            break;
+        if (inside.len >= SHORTEST_HIDDEN && str_find(value, str_take(inside, QUOTED_PREFIX)))
+            buf_format(&out, "part of ${%s}", name);
+        else
+            buf_add(&out, inside);
+        buf_add_char(&out, '"');
+    }
+    buf_add(&out, rest);
+    buf_free(message);
+    *message = out;
+}
+
 static void hide_variables(Buf *message, const TextMap *variables)
 {
     VEC_EACH (variable, variables) {
@@ -57,6 +78,7 @@ static void hide_variables(Buf *message, const TextMap *variables)
         Str escaped = {in_quotes.text + 1, strlen(in_quotes.text) - 2};
         hide(message, value, value, variable->name);
         hide(message, str_take(escaped, QUOTED_PREFIX), escaped, variable->name);
+        hide_quoted_parts(message, value, variable->name);
     }
 }
 

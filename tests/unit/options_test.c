@@ -64,7 +64,7 @@ TEST(options_are_read_by_their_types)
 {
     Settings got;
     assert_string_equal(parse("title: 12, size: 1.5 MB, wait_ms: 0.0001, mode: Fast, words: [], labels: {k: 1}, "
-                              "delimiter: \"\\0\", group: false, section: {limit: '9'}",
+                              "delimiter: \"\\0\", group: false, section: {limit: 9.0}",
                               &got),
                         "");
     assert_string_equal(got.name, "12");
