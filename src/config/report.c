@@ -47,7 +47,7 @@ static void hide(Buf *message, Str start, Str value, const char *name)
     *message = out;
 }
 
-// A parser's message may quote just the part of a value at which it stopped.
+// A parser's message about a value may also quote the part of it at which it stopped.
 static void hide_quoted_parts(Buf *message, Str value, const char *name)
 {
     Buf out = {0};
@@ -78,7 +78,10 @@ static void hide_variables(Buf *message, const TextMap *variables)
         Str escaped = {in_quotes.text + 1, strlen(in_quotes.text) - 2};
         hide(message, value, value, variable->name);
         hide(message, str_take(escaped, QUOTED_PREFIX), escaped, variable->name);
-        hide_quoted_parts(message, value, variable->name);
+        AUTO(buf_free) Buf reference = {0};
+        buf_format(&reference, "${%s}", variable->name);
+        if (str_find(buf_str(message), buf_str(&reference)))
+            hide_quoted_parts(message, value, variable->name);
     }
 }
 

@@ -39,6 +39,13 @@ static yaml_mark_t mark_at(Str text, size_t offset)
     return mark;
 }
 
+// Text that is copied from a web page has them, and they cannot be seen.
+static bool has_no_break_space(const Document *doc, size_t line)
+{
+    Str rest = document_from(doc, line, 1), text;
+    return str_next(&rest, '\n', &text) && str_find(text, STR("\xc2\xa0"));
+}
+
 static bool advance(Yaml *yaml)
 {
     yaml_parser_t *parser = &yaml->parser;
@@ -51,6 +58,8 @@ static bool advance(Yaml *yaml)
     const char *detail = "";
     if (str_starts_with(document_from(doc, mark.line + 1, mark.column + 1), STR("\t")))
         detail = "; YAML is indented with blanks, not tabs";
+    else if (has_no_break_space(doc, mark.line) || has_no_break_space(doc, mark.line + 1))
+        detail = "; there is a no-break space (U+00A0) on this line or the one before, and YAML needs a plain blank";
     else if (parser->context)
         detail = arena_format(&doc->scratch, " (%s from line %zu)", parser->context, parser->context_mark.line + 1);
     return refuse_at(doc->report, place_of(yaml, mark), "invalid YAML: %s%s", parser->problem, detail);

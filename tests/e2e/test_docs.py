@@ -67,7 +67,12 @@ def lay_out(page, millrace):
 def test_a_config_in_the_docs_loads(millrace, page, block):
     lay_out(page, millrace)
     millrace.env = dict.fromkeys(re.findall(r"\$\{(\w+)(?:\}|:?\?)", block.text), "example") | millrace.env
-    validate = ["validate", "--no-environment", "--allow-empty-config", millrace.config(block.text, f"_.{block.language}")]
+    validate = [
+        "validate",
+        "--no-environment",
+        "--allow-empty-config",
+        millrace.config(block.text, f"_.{block.language}"),
+    ]
     result = millrace.run(*validate, code=None)
     if "invalid" in block.marks:
         assert result.code == 78

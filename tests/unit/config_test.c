@@ -45,6 +45,7 @@ TEST(config_syntax_errors_give_their_place)
 {
     expect_report("c.yaml", "sources:\n\ta: 1\n", "c.yaml:2:1: error: invalid YAML");
     expect_report("c.yaml", "sources:\n\ta: 1\n", "not tabs");
+    expect_report("c.yaml", "timezone:\xc2\xa0UTC\nsinks:\n", "no-break space");
     expect_report("c.yaml", "sources: {}\n---\nsinks: {}\n", "c.yaml:3:1: error: a second YAML document");
     expect_report("c.yaml", "sources: !include more.yaml\n", "c.yaml:1:10: error: the YAML tag \"!include\"");
     expect_report("c.toml", "[sources]\na = ?\n", "c.toml:2:5: error: invalid TOML");
