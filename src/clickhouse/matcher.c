@@ -64,8 +64,8 @@ static bool given_twice(Descent *d, size_t column, Value value)
 {
     ChFault *fault = d->converter->fault;
     fault->value = value;
-    error_set(&fault->error, ERR_DATA, "two fields give it a value, %s and %s",
-              json_excerpt(*ch_matcher_given(d->matcher, column)).text, json_excerpt(value).text);
+    error_set(&fault->error, ERR_DATA, "a second field gives %s, beside %s", json_excerpt(value).text,
+              json_excerpt(*ch_matcher_given(d->matcher, column)).text);
     return ch_blame_column(fault, buf_str(&d->name));
 }
 

@@ -92,7 +92,7 @@ TEST(nested_columns_must_agree_in_length_and_a_lacking_one_is_padded)
     TABLE(t, "n.a|Array(UInt8)", "n.b|Array(String)");
     expect_fault(t, "{\"n.a\":[1,2],\"n.b\":[\"x\"]}",
                  "column \"n.b\": [\"x\"] has a length of 1, but \"n.a\" has one of 2");
-    expect_fault(t, "{\"n\":[{\"a\":1}],\"n.a\":[2]}", "column \"n.a\": two fields give it a value, [1] and [2]");
+    expect_fault(t, "{\"n\":[{\"a\":1}],\"n.a\":[2]}", "column \"n.a\": a second field gives 1, beside [2]");
     expect_added(t, "{\"n.a\":[1,2]}");
     expect_json(finish_groups(&t), "[[{\"n.a\":[1,2],\"n.b\":[\"\",\"\"]}]]");
 }
