@@ -22,7 +22,7 @@ def test_shuffle_numbers_its_lines_and_ends_after_count(millrace):
     ("form", "parser"),
     [
         ("apache_common", 'parse_apache_log!(.message, "common")'),
-        ("apache_error", 'parse_apache_log!(.message, "error")'),
+        ("apache_error", 'parse_apache_log!(.message, "error", timestamp_format: "%a %b %d %T %Y")'),
         ("syslog", "parse_syslog!(.message)"),
         ("bsd_syslog", "parse_syslog!(.message)"),
         ("json", "parse_json!(.message)"),

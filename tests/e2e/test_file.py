@@ -138,6 +138,15 @@ def test_a_truncated_file_is_read_from_its_start_and_its_unfinished_line_is_kept
     assert sorted(finish(process, 3)) == ["one", "two", "unfinished"]
 
 
+def test_a_stop_takes_what_is_left_of_a_deleted_file(follow, logs):
+    append(logs / "a.log", "one\n")
+    process = follow()
+    await_events(process, 1)
+    append(logs / "a.log", "two\nunfinished")
+    (logs / "a.log").unlink()
+    assert messages(process.stop().json_lines()) == ["one", "two", "unfinished"]
+
+
 def test_files_that_start_alike_or_are_the_same_are_all_read(follow, logs):
     banner = numbered("banner", range(500))
     for name, text in {"a": banner + "a\n", "b": banner + "b\n", "c": "same\n", "d": "same\n"}.items():
@@ -239,6 +248,7 @@ def test_long_lines_are_rejects_that_hold_every_byte(follow, logs, millrace, opt
 
 def test_reading_from_the_end_skips_only_what_was_there_at_the_first_start(follow, logs):
     append(logs / "a.log", "old\nhal")
+    (logs / "empty.log").touch()
     process = follow(read_from="end")
 
     def is_following():
@@ -251,7 +261,9 @@ def test_reading_from_the_end_skips_only_what_was_there_at_the_first_start(follo
     process.wait_for('"half"')
     assert "old" not in finish(process, 2)
     append(logs / "b.log", "came while stopped\n")
-    assert finish(follow(read_from="end"), 1) == ["came while stopped"]
+    append(logs / "empty.log", "was empty\n")
+    (logs / "a.log").write_text("was truncated\n")
+    assert sorted(finish(follow(read_from="end"), 3)) == ["came while stopped", "was empty", "was truncated"]
 
 
 def test_old_files_can_be_skipped_and_positions_ignored(follow, logs):
@@ -362,7 +374,8 @@ def test_each_group_reaches_each_table_exactly_once_across_kills_and_rotations(m
     sinks = {}
     for table, transport in (("first", "http"), ("second", "native")):
         db.query(
-            f"CREATE TABLE {table} (message String) ENGINE MergeTree ORDER BY () SETTINGS non_replicated_deduplication_window = 10000"
+            f"CREATE TABLE {table} (message String) ENGINE MergeTree ORDER BY () "
+            "SETTINGS non_replicated_deduplication_window = 10000"
         )
         sinks[table] = {
             "type": "clickhouse",

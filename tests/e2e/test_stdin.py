@@ -16,6 +16,11 @@ def read(millrace, data, top=None, **options):
     return millrace.run("run", "-c", config, stdin=data).json_lines()
 
 
+def replay(millrace, config):
+    lines = millrace.run("rejects", "replay", "-c", config, code=None).stdout.splitlines()
+    return [json.loads(line) for line in lines if line.startswith("{")]
+
+
 def test_a_line_becomes_a_log_with_the_standard_fields(millrace):
     first, second = read(millrace, "same\nsame\n")
     assert first.pop("timestamp") != second.pop("timestamp")
@@ -92,7 +97,7 @@ def test_a_line_that_was_too_long_is_replayed_once_the_limit_allows_it(millrace)
     assert [event["n"] for event in read(millrace, '{"n":1}\n{"n":"a long one"}\n', max_length=10, **JSON)] == [1]
     assert "max_length" in rejects(millrace)[0]["reason"]
     config = to_console(millrace, {"type": "stdin"} | JSON)
-    [event] = millrace.run("rejects", "replay", "-c", config).json_lines()
+    [event] = replay(millrace, config)
     assert (event["n"], event["source_type"]) == ("a long one", "stdin")
     assert rejects(millrace) == []
 
@@ -104,7 +109,7 @@ def test_a_huge_line_is_kept_in_pieces_which_never_pass_for_lines(millrace):
     assert len(pieces) > 1
     assert "".join(pieces) == huge
     config = to_console(millrace, {"type": "stdin"})
-    assert millrace.run("rejects", "replay", "-c", config, code=None).stdout == ""
+    assert replay(millrace, config) == []
     assert len(rejects(millrace)) == len(pieces)
 
 

@@ -36,7 +36,7 @@ typedef struct {
     Map by_id;         // all but the truncated ones, by FileId
     uint64_t last_serial;
     int64_t first_start_ns; // of this source, ever
-    bool is_first_start, has_scanned;
+    bool is_first_start, has_scanned, is_stopping;
     bool wants_scan; // a file has been moved or truncated, or has got its first bytes
     size_t turn;     // the tail to read next
     LogGate gate;

@@ -230,7 +230,7 @@ static void settle(Files *files, Tail *newcomer, Candidate *candidate)
         tail_is_lively(newcomer, wall_clock_ns()))
         return;
     Digest head = digest_of(buf_str(&files->head));
-    bool skips = starts_at_end(files, &candidate->status);
+    bool skips = newcomer->is_stranger && starts_at_end(files, &candidate->status);
     if (files->fingerprint.strategy == FINGERPRINT_CHECKSUM) {
         if (take_place_of_lost(files, newcomer, candidate))
             return;

@@ -243,7 +243,7 @@ static void read_last_words(Files *files, Tail *tail, Batch *batch, Buf *raw)
 bool reader_is_due(const Files *files, const Tail *tail, int64_t now_ms)
 {
     if (tail->state != TAIL_FOLLOWED)
-        return tail->pending > 0 && now_ms - tail->quiet_since_ms >= LAST_WORDS_MS;
+        return tail->pending > 0 && (files->is_stopping || now_ms - tail->quiet_since_ms >= LAST_WORDS_MS);
     if (tail->is_suspect || is_finished(tail) || (tail->is_gzip && files->inflating && files->inflating != tail))
         return false;
     return tail->has_news || (!tail->is_blocked && has_timed_out(files, tail, now_ms));

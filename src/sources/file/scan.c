@@ -52,12 +52,13 @@ void files_attach(Files *files, Tail *tail, const FileStatus *status)
     follow_again(tail);
 }
 
-static void add_newcomer(Files *files, const char *path, const FileStatus *status)
+static Tail *add_newcomer(Files *files, const char *path, const FileStatus *status)
 {
     Tail *tail = tail_new(0, path, status);
     tail->is_included = tail->is_unsaved = true;
     VEC_PUSH(&files->tails, tail);
     map_set(&files->by_id, file_id_key(&status->id), tail);
+return tail;
 }
 
 static void found(void *context, const char *path)
@@ -73,7 +74,7 @@ static void found(void *context, const char *path)
     }
     Tail *tail = map_get(&files->by_id, file_id_key(&status.id));
     if (!tail) {
-        add_newcomer(files, path, &status);
+        add_newcomer(files, path, &status)->is_stranger = true;
     } else if (!tail->is_included) { // else this is a second name for it
         tail_move(tail, path, true);
         tail_observe(tail, &status);
@@ -140,6 +141,17 @@ static bool has_unread(const Tail *tail)
 }
 
 // A file that has left `include` is read until its writer seems to have done with it.
+static void retire_if_quiet(Files *files, Tail *tail)
+{
+    int64_t quiet_ms = monotonic_ms() - tail->quiet_since_ms;
+    if (tail->status.is_deleted ? quiet_ms < DELETED_WAIT_MS && !files->is_stopping : quiet_ms < files->rotate_wait_ms)
+        return;
+    if (tail->pending > 0 && !tail->status.is_deleted && !tail->is_blocked)
+        tail->is_ending = tail->has_news = true;
+    else
+        lose(files, tail, TAIL_GONE);
+}
+
 static void follow_stray(Files *files, Tail *tail, Listing *listing)
 {
     bool is_there = look_again(tail, tail->fd < 0);
@@ -150,9 +162,7 @@ static void follow_stray(Files *files, Tail *tail, Listing *listing)
         lineage_find_copy(files, tail, listing);
     } else if (!has_unread(tail) && !tail->is_suspect &&
                (tail->state != TAIL_NEW || tail->status.size == 0 || tail->is_blocked)) {
-        int64_t wait_ms = tail->status.is_deleted ? DELETED_WAIT_MS : files->rotate_wait_ms;
-        if (monotonic_ms() - tail->quiet_since_ms >= wait_ms)
-            lose(files, tail, TAIL_GONE);
+        retire_if_quiet(files, tail);
     }
 }
 
