@@ -125,8 +125,9 @@ static bool read_batch(Files *files)
     }
     if (batch)
         source_submit(files->source, batch);
-    if (!has_more) files->turn = 0; // so that a rotated file's end comes before its successor's start
- buf_clear(&files->scratch, has_more ? 2 * MIB : 4 * KIB);
+    if (!has_more)
+        files->turn = 0; // so that a rotated file's end comes before its successor's start
+    buf_clear(&files->scratch, has_more ? 2 * MIB : 4 * KIB);
     return has_more;
 }
 
@@ -140,7 +141,8 @@ static bool rescue_remains(Files *files, Error *err)
             return false;
         VEC_EACH (each, &files->tails) {
             Tail *tail = *each;
-            while ((tail->status.is_deleted || tail->state != TAIL_FOLLOWED) && reader_is_due(files, tail, monotonic_ms())) {
+            while ((tail->status.is_deleted || tail->state != TAIL_FOLLOWED) &&
+                   reader_is_due(files, tail, monotonic_ms())) {
                 Batch *batch = source_acquire(files->source);
                 reader_read(files, tail, batch);
                 source_submit(files->source, batch);
@@ -173,7 +175,7 @@ static bool file_run(void *self, Source *source, Error *err)
         }
         wait_ms = read_batch(files) ? 0 : MAX(watch_due_ms - monotonic_ms(), 0);
     } while (source_wait(source, NULL, 0, wait_ms));
- return source_will_resume(source) || rescue_remains(files, err);
+    return source_will_resume(source) || rescue_remains(files, err);
 }
 
 static const Option fingerprint_options[] = {

@@ -58,7 +58,7 @@ static Tail *add_newcomer(Files *files, const char *path, const FileStatus *stat
     tail->is_included = tail->is_unsaved = true;
     VEC_PUSH(&files->tails, tail);
     map_set(&files->by_id, file_id_key(&status->id), tail);
-return tail;
+    return tail;
 }
 
 static void found(void *context, const char *path)

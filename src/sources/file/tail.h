@@ -45,7 +45,7 @@ typedef struct {
     int fd;
     bool is_gzip;
     bool is_unsaved;
- bool is_stranger; // it had no position, not even as an empty file, so the config says where to start
+    bool is_stranger; // it had no position, not even as an empty file, so the config says where to start
     bool is_included; // in the last scan
     bool has_news;    // it may hold bytes that have not been looked at
     bool is_suspect;  // it did not match its digests
