@@ -23,6 +23,7 @@
     X(kind) \
     X(number) \
     X(object) \
+    X(parse_agent) \
     X(parse_aws) \
     X(parse_document) \
     X(parse_grok) \
