@@ -35,6 +35,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     libcurl
     libidn2
     liblz4
+    libmaxminddb
     libpcre2-8
     libpsl
     libsodium
@@ -53,6 +54,7 @@ target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC
     PkgConfig::LIBRARIES
     cctz
+    csv
     m
     resolv
     snappy

@@ -39,6 +39,20 @@ bool number_parse_float(Str text, double *number)
            glue_parse_double(text.ptr, str_end(text), number) == str_end(text);
 }
 
+bool number_parse_truth(Str text, bool *truth)
+{
+    static const char *const words[] = {"false", "true", "f", "t", "no", "yes", "n", "y"};
+    for (size_t i = 0; i < COUNT(words); i++) {
+        *truth = i % 2;
+        if (str_eq_nocase(text, str_of(words[i])))
+            return true;
+    }
+    int64_t number = 0;
+    bool is_integer = number_parse_int(text, &number);
+    *truth = number != 0;
+    return is_integer;
+}
+
 void number_print_uint(Buf *out, uint64_t number)
 {
     char digits[20], *end = digits + sizeof digits, *at = end;

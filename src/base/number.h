@@ -8,6 +8,7 @@ static inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool number_parse_int(Str text, int64_t *number); // an optional sign, then digits; false if out of range
 bool number_parse_uint(Str text, uint64_t *number);
 bool number_parse_float(Str text, double *number); // also "inf", "infinity" and "nan", in any case
+bool number_parse_truth(Str text, bool *truth);    // "true", "t", "yes", "y" and their opposites, or an integer
 
 void number_print_int(Buf *out, int64_t number);
 void number_print_uint(Buf *out, uint64_t number);

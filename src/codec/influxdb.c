@@ -22,8 +22,8 @@ static bool read_pair(Arena *arena, Str *rest, Str *key, Str *text)
 static bool parse_field_value(Str text, double *number)
 {
     if (is_letter(text.ptr[0])) {
-        *number = is_one_of(text, "t T true True TRUE");
-        return *number == 1 || is_one_of(text, "f F false False FALSE");
+        *number = str_has_word(STR("t T true True TRUE"), text);
+        return *number == 1 || str_has_word(STR("f F false False FALSE"), text);
     }
     Str digits = str_take(text, text.len - 1);
     int64_t integer = 0;

@@ -41,11 +41,3 @@ int32_t year_of_month(int month)
     Civil now = civil_from_seconds(timestamp_now().seconds);
     return now.year - (month == 12 && now.month == 1);
 }
-
-bool is_one_of(Str text, const char *words)
-{
-    for (Str rest = str_of(words), word; str_next(&rest, ' ', &word);)
-        if (str_eq(text, word))
-            return true;
-    return false;
-}

@@ -79,8 +79,6 @@ static inline bool scan_number(Str *rest, uint32_t max, int64_t *number)
 // backslashes stay. Text without any is not copied.
 Str text_unescape(Arena *arena, Str text, const char *pairs);
 
-bool is_one_of(Str text, const char *words); // which have blanks between them
-
 // 1 to 12 for an English month, whole or as its first three letters, in any case; otherwise zero.
 int month_of_name(Str name);
 

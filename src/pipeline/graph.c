@@ -1,6 +1,7 @@
 #include "pipeline/graph.h"
 
 #include "config/options.h"
+#include "pipeline/enrichment.h"
 #include "pipeline/graph_edges.h"
 #include "pipeline/sink.h"
 
@@ -177,6 +178,7 @@ Graph *graph_build(Config *config, const ComponentType *const *types, Report *re
         report_error(report, config->sources->key_place, "the config has more than the limit of %d components",
                      MAX_COMPONENTS);
     } else {
+        graph->tables = enrichment_load(config, report);
         add_components(&builder, COMPONENT_SOURCE, config->sources);
         add_components(&builder, COMPONENT_TRANSFORM, config->transforms);
         add_components(&builder, COMPONENT_SINK, config->sinks);
@@ -199,6 +201,7 @@ void graph_free(Graph *graph)
             (*component)->type->release((*component)->self);
         free((*component)->self);
     }
+    tables_free(graph->tables);
     config_free(graph->config);
 }
 

@@ -32,6 +32,7 @@ struct Component {
 
 typedef struct Graph {
     Config *config;
+    struct Tables *tables;       // for enrichment
     VEC(Component *) components; // each after all that feed it
 } Graph;
 

@@ -1,6 +1,7 @@
 #include "transforms/program.h"
 
 #include "config/options.h"
+#include "pipeline/graph.h"
 
 VrlSource source_of_node(const ConfigNode *scalar)
 {
@@ -12,6 +13,7 @@ Program *setup_compile(Setup *setup, const VrlSource *sources, size_t count, Vrl
 {
     if (!options.zone)
         options.zone = setup->globals->zone;
+    options.tables = setup->graph->tables;
     VrlMessages messages = {0};
     Program *program = vrl_compile(sources, count, &options, &messages);
     buf_add(&setup->report->text, buf_str(&messages.text));

@@ -76,7 +76,7 @@ typedef struct {
     Arena *arena; // lives as long as the program
     const Argument *args;
     const Zone *zone;
-    void *tables; // the enrichment tables; NULL if there are none
+    struct Tables *tables; // for enrichment; NULL if there are none
     Type closure_result;
     Arena *types; // lives only while the program is checked, which is enough for `result`
 

@@ -16,8 +16,8 @@ typedef struct {
 } VrlSource;
 
 typedef struct {
-    const Zone *zone; // the host's if NULL
-    void *tables;     // for the enrichment functions
+    const Zone *zone;      // the host's if NULL
+    struct Tables *tables; // for the enrichment functions
     TagValues tag_values;
     const Type *event_type; // if more is known than that `.` is an object
     bool is_condition;      // it must give a boolean, and may not change the event

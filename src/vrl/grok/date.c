@@ -45,7 +45,7 @@ static bool parse_locality(Str text, Locality *locality)
 {
     *locality = (Locality){0};
     Str offset = text, name = scan_before_any(&offset, "+-");
-    if (name.len == 0 || is_one_of(name, "UTC GMT UT Z"))
+    if (name.len == 0 || str_has_word(STR("UTC GMT UT Z"), name))
         return offset.len == 0 ? name.len > 0 : read_offset(&offset, &locality->offset_seconds) && offset.len == 0;
     locality->zone = zone_find(text);
     return locality->zone != NULL;

@@ -25,7 +25,7 @@ static Value value_of_text(const Filter *filter, Str text)
     double number;
     if (str_is(text, "null"))
         return value_null();
-    if (is_one_of(text, "true false"))
+    if (str_has_word(STR("true false"), text))
         return value_bool(text.ptr[0] == 't');
     // Datadog reads a leading zero as octal, and what cannot be that as text.
     bool is_bad_octal = next_is(text, '0') && (scan_find(text, '8') || scan_find(text, '9'));

@@ -121,7 +121,7 @@ static bool add_matcher(Builder *b, const Term *matcher, const Filter **filter)
         *filter = date;
         return date_prepare(grok, matcher, date, b->err);
     }
-    if (is_one_of(name, "integer integerExt number numberExt boolean"))
+    if (str_has_word(STR("integer integerExt number numberExt boolean"), name))
         *filter = filter_new(grok, matcher, b->err);
     if (!str_is(name, "boolean"))
         return grok_add_named(grok, *filter ? str_of(arena_format(&grok->arena, "%.*sStr", STR_ARG(name))) : name,

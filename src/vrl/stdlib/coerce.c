@@ -11,12 +11,8 @@ static Value refuse(Call *call, Value value, const char *wanted)
 
 static Value text_to_bool(Call *call, Value text)
 {
-    static const char *const words[] = {"false", "true", "f", "t", "no", "yes", "n", "y"};
-    for (size_t i = 0; i < COUNT(words); i++)
-        if (str_eq_nocase(as_str(text), str_of(words[i])))
-            return value_bool(i % 2);
-    int64_t number;
-    return number_parse_int(as_str(text), &number) ? value_bool(number) : refuse(call, text, "a boolean");
+    bool truth;
+    return number_parse_truth(as_str(text), &truth) ? value_bool(truth) : refuse(call, text, "a boolean");
 }
 
 static Value vrl_to_bool(Call *call, const Value *args)

@@ -15,6 +15,7 @@
     X(digest) \
     X(dns) \
     X(encode) \
+    X(enrichment) \
     X(enumerate) \
     X(event) \
     X(flatten) \

@@ -7,7 +7,7 @@
 #define RESULT_OBJECT(hook, ...)                                                         \
     static void hook(CallSite *site)                                                     \
     {                                                                                    \
-        site->result = type_object(site->arena, MEMBERS(__VA_ARGS__), type_of(K_NEVER)); \
+        site->result = type_object(site->types, MEMBERS(__VA_ARGS__), type_of(K_NEVER)); \
     }
 
 enum { K_STRING_OR_NULL = K_STRING | K_NULL, K_INT_OR_NULL = K_INT | K_NULL };

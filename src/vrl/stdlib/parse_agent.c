@@ -75,9 +75,9 @@ static void refine_user_agent(CallSite *site)
         size_t count = field_count(&parts[i], site->args[1].constant->integer);
         for (size_t k = 0; k < count; k++)
             fields[k] = (Member){parts[i].keys[k], type_of(K_STRING_OR_NULL)};
-        objects[i] = (Member){parts[i].name, type_object(site->arena, fields, count, type_of(K_NEVER))};
+        objects[i] = (Member){parts[i].name, type_object(site->types, fields, count, type_of(K_NEVER))};
     }
-    site->result = type_object(site->arena, objects, PARTS, type_of(K_NEVER));
+    site->result = type_object(site->types, objects, PARTS, type_of(K_NEVER));
 }
 
 // clang-format off

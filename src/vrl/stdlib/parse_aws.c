@@ -132,7 +132,7 @@ static void refine_alb(CallSite *site)
                                               MEMBER("traceability_id", K_STRING_OR_NULL)};
     for (size_t i = 0; i < COUNT(alb_columns); i++)
         members[3 + i] = (Member){alb_columns[i].name, type_of(alb_columns[i].kinds)};
-    site->result = type_object(site->arena, members, COUNT(members), type_of(K_NEVER));
+    site->result = type_object(site->types, members, COUNT(members), type_of(K_NEVER));
 }
 
 // ---- VPC flow logs
@@ -160,19 +160,19 @@ static void add_flow_members(Arena *arena, FlowFormat *members, const char *name
 static void refine_flow(CallSite *site)
 {
     FlowFormat members = {0};
-    add_flow_members(site->arena, &members, flow_integers, K_INT_OR_NULL);
-    add_flow_members(site->arena, &members, flow_strings, K_STRING_OR_NULL);
-    site->result = type_object(site->arena, members.items, members.count, type_of(K_NEVER));
+    add_flow_members(site->types, &members, flow_integers, K_INT_OR_NULL);
+    add_flow_members(site->types, &members, flow_strings, K_STRING_OR_NULL);
+    site->result = type_object(site->types, members.items, members.count, type_of(K_NEVER));
 }
 
 static const FlowFormat *read_flow_format(Arena *arena, Str names, Error *err)
 {
     FlowFormat *format = ARENA_NEW(arena, FlowFormat);
     for (Str name; str_next(&names, ' ', &name);) {
-        bool is_integer = is_one_of(name, flow_integers), is_new = true;
+        bool is_integer = str_has_word(str_of(flow_integers), name), is_new = true;
         VEC_EACH (earlier, format)
             is_new = is_new && !str_eq(earlier->name, name);
-        if (!is_new || !(is_integer || is_one_of(name, flow_strings))) {
+        if (!is_new || !(is_integer || str_has_word(str_of(flow_strings), name))) {
             error_set(err, ERR_DATA, "the field %s is %s", quoted(name).text,
                       is_new ? "unknown" : "in the format twice");
             return NULL;
@@ -266,7 +266,7 @@ static Value vrl_parse_subscription(Call *call, const Value *args)
     if (!json_parse(call->arena, as_str(args[0]), &message, call->err) ||
         !take_fields(message, subscription_fields, COUNT(fields), fields, call->err))
         return value_failed();
-    if (!is_one_of(as_str(fields[MESSAGE_TYPE].value), "DATA_MESSAGE CONTROL_MESSAGE"))
+    if (!str_has_word(STR("DATA_MESSAGE CONTROL_MESSAGE"), as_str(fields[MESSAGE_TYPE].value)))
         return call_fail(call, "the message type %s is unknown", json_excerpt(fields[MESSAGE_TYPE].value).text);
     for (size_t i = 0; i < fields[FILTERS].value.len; i++)
         if (array_items(fields[FILTERS].value)[i].kind != VALUE_STRING)
@@ -279,7 +279,7 @@ static Value vrl_parse_subscription(Call *call, const Value *args)
 
 static void refine_subscription(CallSite *site)
 {
-    Arena *arena = site->arena;
+    Arena *arena = site->types;
     Type event = type_object(
         arena, MEMBERS(MEMBER("id", K_STRING), MEMBER("message", K_STRING), MEMBER("timestamp", K_TIMESTAMP)),
         type_of(K_NEVER));

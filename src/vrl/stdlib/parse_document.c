@@ -44,7 +44,7 @@ static Value vrl_parse_xml(Call *call, const Value *args)
 
 static void refine_xml(CallSite *site)
 {
-    site->result = type_with(type_object(site->arena, NULL, 0, type_of(K_OBJECT)), K_STRING);
+    site->result = type_with(type_object(site->types, NULL, 0, type_of(K_OBJECT)), K_STRING);
 }
 
 // clang-format off

@@ -82,7 +82,7 @@ static void type_columns(CallSite *site, const LogFormat *format)
         if (column->name.len > 0)
             members[count++] = (Member){column->name, type_of((Kinds)(1 << column->kind | absence))};
     }
-    site->result = type_object(site->arena, members, count, type_of(K_NEVER));
+    site->result = type_object(site->types, members, count, type_of(K_NEVER));
 }
 
 static void refine_log(CallSite *site)

@@ -40,8 +40,8 @@ static Value vrl_parse_logfmt(Call *call, const Value *args)
 
 static void refine_pairs(CallSite *site)
 {
-    Type repeats = type_array(site->arena, NULL, 0, type_of(K_STRING));
-    site->result = type_object(site->arena, NULL, 0, type_with(repeats, K_STRING | K_BOOL));
+    Type repeats = type_array(site->types, NULL, 0, type_of(K_STRING));
+    site->result = type_object(site->types, NULL, 0, type_with(repeats, K_STRING | K_BOOL));
 }
 
 static Value vrl_parse_csv(Call *call, const Value *args)
@@ -89,7 +89,7 @@ static Value vrl_parse_cef(Call *call, const Value *args)
 
 static void refine_cef(CallSite *site)
 {
-    site->result = type_object(site->arena,
+    site->result = type_object(site->types,
                                MEMBERS(MEMBER("cefVersion", K_STRING), MEMBER("deviceVendor", K_STRING),
                                        MEMBER("deviceProduct", K_STRING), MEMBER("deviceVersion", K_STRING),
                                        MEMBER("deviceEventClassId", K_STRING), MEMBER("name", K_STRING),
@@ -105,7 +105,7 @@ static Value vrl_parse_influxdb(Call *call, const Value *args)
 
 static void refine_influxdb(CallSite *site)
 {
-    Arena *arena = site->arena;
+    Arena *arena = site->types;
     const Member fields[] = {
         MEMBER("name", K_STRING),
         MEMBER("kind", K_STRING),

@@ -32,7 +32,7 @@ static Value vrl_parse_url(Call *call, const Value *args)
 RESULT_OBJECT(refine_url, MEMBER("scheme", K_STRING), MEMBER("username", K_STRING), MEMBER("password", K_STRING),
               MEMBER("host", K_STRING), MEMBER("port", K_INT_OR_NULL), MEMBER("path", K_STRING_OR_NULL),
               MEMBER("fragment", K_STRING_OR_NULL),
-              ((Member){STR("query"), type_object(site->arena, NULL, 0, type_of(K_STRING))}))
+              ((Member){STR("query"), type_object(site->types, NULL, 0, type_of(K_STRING))}))
 
 static Value vrl_parse_query_string(Call *call, const Value *args)
 {
