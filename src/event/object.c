@@ -69,26 +69,30 @@ static NOINLINE void grow(Arena *arena, Object *object)
     object->capacity = (uint32_t)capacity;
 }
 
-Value *object_claim(Arena *arena, Object *object, Key key)
+static Value *insert_at(Arena *arena, Object *object, Key key, size_t index, const Shape *shape)
 {
-    Value *present = key.hash && object->shape ? object_get(object, key) : NULL;
-    if (present)
-        return present;
-    size_t index;
-    if (object_search(object, key_text(key), &index))
-        return &object->values[index];
-
-    if (object->count == object->capacity)
+    if (UNLIKELY(object->count == object->capacity))
         grow(arena, object);
-    reshape(arena, object, object->shape ? shape_with(object->shape, key, index) : NULL);
+    reshape(arena, object, shape);
     size_t after = object->count++ - index;
-    if (!object->shape) {
+    if (UNLIKELY(!shape)) {
         memmove(&object->keys[index + 1], &object->keys[index], after * sizeof(Str));
         object->keys[index] = key_text(key);
     }
     memmove(&object->values[index + 1], &object->values[index], after * sizeof(Value));
     object->values[index] = value_null();
     return &object->values[index];
+}
+
+Value *object_claim_slowly(Arena *arena, Object *object, Key key)
+{
+    size_t index;
+    const Shape *shape = key.hash && object->shape ? shape_recall_with(object->shape, key, &index) : NULL;
+    if (!shape && object_search(object, key_text(key), &index))
+        return &object->values[index];
+    if (!shape && object->shape)
+        shape = shape_with(object->shape, key, index);
+    return insert_at(arena, object, key, index, shape);
 }
 
 void object_remove_at(Arena *arena, Object *object, size_t index)

@@ -58,8 +58,15 @@ static inline Value *object_get(const Object *object, Key key)
 
 // These change the object in place, so they are only for one that the caller made or copied. Adding and removing
 // take time in proportion to its size: gather many fields first, for object_of_fields().
-Value *object_claim(Arena *arena, Object *object, Key key); // adds the key, as null, if it is absent
 void object_remove_at(Arena *arena, Object *object, size_t index);
+Value *object_claim_slowly(Arena *arena, Object *object, Key key);
+
+// Adds the key, as null, if it is absent.
+static inline Value *object_claim(Arena *arena, Object *object, Key key)
+{
+    ptrdiff_t index = key.hash && object->shape ? shape_index(object->shape, key) : -1;
+    return index >= 0 ? &object->values[index] : object_claim_slowly(arena, object, key);
+}
 
 static inline void object_set(Arena *arena, Object *object, Key key, Value value)
 {

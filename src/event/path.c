@@ -19,7 +19,7 @@ static void own(Arena *arena, Value *slot, ValueKind kind)
         *slot = value_object(keep ? object_copy(arena, slot->object, SPARE_FIELDS) : object_new(arena, SPARE_FIELDS));
     else
         *slot = keep ? array_of(arena, array_items(*slot), slot->len) : array_new(arena, 0);
-    slot->owned = true;
+    slot->head |= (Value){.owned = true}.head; // as one word, which is how it will be read
 }
 
 static Value *claim_item(Arena *arena, Value *array, int64_t index)

@@ -48,7 +48,7 @@ static inline Value path_read(Value *root, Path path)
     if (!found)
         return value_null();
     if (found->owned) // never set in a constant, which other threads are reading
-        found->owned = false;
+        *found = value_shared(*found);
     return *found;
 }
 

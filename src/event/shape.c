@@ -160,6 +160,35 @@ const Shape *shape_with(const Shape *shape, Key key, size_t index)
     return learn_step(step, shape, &text, index);
 }
 
+const Shape *shape_recall_with(const Shape *shape, Key key, size_t *index)
+{
+    const Step *step = cached_step(shape, key.hash);
+    if (step->from != shape || step->to->count <= shape->count || step->to->keys[step->index].ptr != key.ptr)
+        return NULL;
+    *index = step->index;
+    return step->to;
+}
+
+static NOINLINE const Shape *learn_subset(Step *step, const Shape *from, uint64_t kept)
+{
+    Str keys[64];
+    size_t count = 0;
+    for (size_t i = 0; i < from->count; i++)
+        if (kept >> i & 1)
+            keys[count++] = from->keys[i];
+    const Shape *to = shape_find(keys, count);
+    if (to)
+        *step = (Step){from, to, ~kept};
+    return to;
+}
+
+// Its step has the bits inverted, which no index can be mistaken for.
+const Shape *shape_subset(const Shape *shape, uint64_t kept)
+{
+    Step *step = cached_step(shape, ~kept);
+    return LIKELY(step->from == shape && step->index == ~kept) ? step->to : learn_subset(step, shape, kept);
+}
+
 const Shape *shape_without(const Shape *shape, size_t index)
 {
     Step *step = cached_step(shape, index << 40);

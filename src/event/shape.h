@@ -43,6 +43,12 @@ const Shape *shape_find(const Str *keys, size_t count);
 const Shape *shape_with(const Shape *shape, Key key, size_t index);
 const Shape *shape_without(const Shape *shape, size_t index);
 
+// shape_with() for a prepared key, without knowing its index; NULL unless this thread took that step lately.
+const Shape *shape_recall_with(const Shape *shape, Key key, size_t *index);
+
+// The shape of the keys whose bits are set in `kept`, for a shape of fewer than 64.
+const Shape *shape_subset(const Shape *shape, uint64_t kept);
+
 // The index of a prepared key, or -1.
 static inline ptrdiff_t shape_index(const Shape *shape, Key key)
 {

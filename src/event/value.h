@@ -31,9 +31,14 @@ typedef struct {
 } Regex;
 
 typedef struct {
-    uint16_t kind;  // a ValueKind
-    uint16_t owned; // no other value points to this container; see path.h
-    uint32_t len;   // bytes of a string, items of an array, nanoseconds of a timestamp
+    union {
+        struct {
+            uint16_t kind;  // a ValueKind
+            uint16_t owned; // no other value points to this container; see path.h
+            uint32_t len;   // bytes of a string, items of an array, nanoseconds of a timestamp
+        };
+        uint64_t head; // all three, so that the compiler moves them as one word rather than take them apart
+    };
     union {
         int64_t integer; // also a boolean's 0 or 1, and a timestamp's seconds
         double real;
@@ -60,22 +65,22 @@ struct Object {
 // Decoders refuse deeper input, and VRL deeper results, so that code may recurse over a value.
 enum { VALUE_MAX_DEPTH = 128 };
 
-static inline Value value_null(void) { return (Value){.kind = VALUE_NULL}; }
-static inline Value value_bool(bool truth) { return (Value){.kind = VALUE_BOOL, .integer = truth}; }
-static inline Value value_int(int64_t integer) { return (Value){.kind = VALUE_INT, .integer = integer}; }
-static inline Value value_float(double real) { return (Value){.kind = VALUE_FLOAT, .real = real}; }
-static inline Value value_regex(const Regex *regex) { return (Value){.kind = VALUE_REGEX, .regex = regex}; }
-static inline Value value_object(Object *object) { return (Value){.kind = VALUE_OBJECT, .object = object}; }
+static inline Value value_null(void) { return (Value){.head = VALUE_NULL}; }
+static inline Value value_bool(bool truth) { return (Value){.head = VALUE_BOOL, .integer = truth}; }
+static inline Value value_int(int64_t integer) { return (Value){.head = VALUE_INT, .integer = integer}; }
+static inline Value value_float(double real) { return (Value){.head = VALUE_FLOAT, .real = real}; }
+static inline Value value_regex(const Regex *regex) { return (Value){.head = VALUE_REGEX, .regex = regex}; }
+static inline Value value_object(Object *object) { return (Value){.head = VALUE_OBJECT, .object = object}; }
 
 // Borrows the text. Limits on input and on VRL's memory keep strings far below 4 GiB.
 static inline Value value_string(Str text)
 {
-    return (Value){.kind = VALUE_STRING, .len = (uint32_t)text.len, .bytes = text.ptr};
+    return (Value){.head = VALUE_STRING | (uint64_t)text.len << 32, .bytes = text.ptr};
 }
 
 static inline Value value_timestamp(Timestamp time)
 {
-    return (Value){.kind = VALUE_TIMESTAMP, .len = time.nanos, .integer = time.seconds};
+    return (Value){.head = VALUE_TIMESTAMP | (uint64_t)time.nanos << 32, .integer = time.seconds};
 }
 
 // The caller has checked the kind.
@@ -86,11 +91,12 @@ static inline double as_double(Value number) { return number.kind == VALUE_INT ?
 
 static inline bool value_is_number(Value value) { return value.kind == VALUE_INT || value.kind == VALUE_FLOAT; }
 static inline bool value_is_container(Value value) { return value.kind >= VALUE_ARRAY; }
+static inline bool value_is_owned_object(Value value) { return value.head == (VALUE_OBJECT | 1 << 16); }
 
 // The value as a second holder may keep it.
 static inline Value value_shared(Value value)
 {
-    value.owned = false;
+    value.head &= ~UINT64_C(0xffff0000);
     return value;
 }
 

@@ -39,7 +39,7 @@ static inline bool is_given(Value arg) { return arg.kind != VALUE_NULL || arg.le
 // To fail: `return call_fail(call, "%s is not a port", quoted(text).text)`, which does not even evaluate its
 // arguments under `??`; or `return value_failed()` once call->err is set. The machine adds the function's name.
 enum { VALUE_FAILED = 15 };
-static inline Value value_failed(void) { return (Value){.kind = VALUE_FAILED}; }
+static inline Value value_failed(void) { return (Value){.head = VALUE_FAILED}; }
 static inline bool has_failed(Value value) { return value.kind == VALUE_FAILED; }
 #define call_fail(call, ...) \
     ((call)->is_quiet ? (void)0 : error_set((call)->err, ERR_DATA, __VA_ARGS__), value_failed())

@@ -9,6 +9,11 @@ Value machine_blame(Machine *m, const Expr *e, Value shown)
     return value_failed();
 }
 
+NOINLINE Value machine_refuse(Machine *m, const Expr *e, Value value, const char *wanted)
+{
+    return has_failed(value) ? value : machine_fail(m, e, "%s is not %s", value_excerpt(value).text, wanted);
+}
+
 // ---- Reading
 
 Value eval_constant(Machine *m, const Expr *e)
@@ -17,8 +22,25 @@ Value eval_constant(Machine *m, const Expr *e)
     return e->value;
 }
 
+static inline Value take_share(Value *found) { return found ? path_read(found, (Path){0}) : value_null(); }
+
+static inline Value *find_field(Machine *m, const Expr *e)
+{
+    Value root = m->slots[e->slot];
+    return root.kind == VALUE_OBJECT ? object_get(root.object, e->path.items[0].key) : NULL;
+}
+
 Value eval_variable(Machine *m, const Expr *e) { return path_read(&m->slots[e->slot], (Path){0}); }
+Value eval_field(Machine *m, const Expr *e) { return take_share(find_field(m, e)); }
 Value eval_read(Machine *m, const Expr *e) { return path_read(&m->slots[e->slot], e->path); }
+
+Value eval_peek_variable(Machine *m, const Expr *e) { return value_shared(m->slots[e->slot]); }
+
+Value eval_peek_field(Machine *m, const Expr *e)
+{
+    const Value *found = find_field(m, e);
+    return found ? value_shared(*found) : value_null();
+}
 
 Value eval_peek(Machine *m, const Expr *e)
 {
@@ -99,9 +121,7 @@ Value eval_if(Machine *m, const Expr *e)
 {
     Value condition = eval(m, e->items[0]);
     if (UNLIKELY(condition.kind != VALUE_BOOL))
-        return has_failed(condition)
-                   ? condition
-                   : machine_fail(m, e->items[0], "%s is not a boolean", value_excerpt(condition).text);
+        return machine_refuse(m, e->items[0], condition, "a boolean");
     if (as_bool(condition))
         return eval(m, e->items[1]);
     return e->count > 2 ? eval(m, e->items[2]) : value_null();
@@ -114,8 +134,7 @@ Value eval_abort(Machine *m, const Expr *e)
     } else {
         Value message = eval(m, e->items[0]);
         if (message.kind != VALUE_STRING)
-            return has_failed(message) ? message
-                                       : machine_fail(m, e, "%s is not a string", value_excerpt(message).text);
+            return machine_refuse(m, e, message, "a string");
         Str text = str_take(as_str(message), sizeof m->call.err->text - 1);
         mem_copy(m->call.err->text, text.ptr, text.len);
         m->call.err->text[text.len] = '\0';
@@ -140,26 +159,36 @@ Value eval_return(Machine *m, const Expr *e)
 
 // ---- Writing
 
+static NOINLINE bool store_anywhere(Machine *m, const Expr *target, Value value)
+{
+    Value *root = &m->slots[target->slot];
+    if (m->is_metric && target->slot == SLOT_EVENT) {
+        metric_set(m->call.arena, root, target->path, value, m->tag_values);
+        return true;
+    }
+    Value *place = path_claim(m->call.arena, root, target->path);
+    if (!place)
+        return !has_failed(machine_fail(m, target, "the index is over %d past the end of the array", PATH_MAX_PADDING));
+    *place = value;
+    return machine_has_memory(m) || !has_failed(machine_blame(m, target, value_failed()));
+}
+
+// The common case: a field of an object that an earlier write has copied.
+static inline Object *object_to_change(Machine *m, const Expr *target)
+{
+    Value root = m->slots[target->slot];
+    return target->is_field && value_is_owned_object(root) && !m->is_metric ? root.object : NULL;
+}
+
 // Keeps the value's `owned`.
 static inline bool store(Machine *m, const Expr *target, Value value)
 {
-    Value *place = &m->slots[target->slot];
-    if (target->slot < FIRST_VARIABLE) {
-        m->has_stored_container |= value_is_container(value);
-        if (UNLIKELY(m->is_metric && target->slot == SLOT_EVENT)) {
-            metric_set(m->call.arena, place, target->path, value, m->tag_values);
-            return true;
-        }
-    }
-    if (target->path.count > 0) {
-        place = path_claim(m->call.arena, place, target->path);
-        if (UNLIKELY(!place))
-            return !has_failed(
-                machine_fail(m, target, "the index is over %d past the end of the array", PATH_MAX_PADDING));
-        if (!machine_has_memory(m))
-            return !has_failed(machine_blame(m, target, value_failed()));
-    }
-    *place = value;
+    if (value_is_container(value) && target->slot < FIRST_VARIABLE)
+        m->has_stored_container = true;
+    Object *object = object_to_change(m, target);
+    if (!object)
+        return store_anywhere(m, target, value);
+    *object_claim(m->call.arena, object, target->path.items[0].key) = value;
     return true;
 }
 
@@ -168,6 +197,14 @@ Value eval_assign(Machine *m, const Expr *e)
     Value value = eval(m, e->items[0]);
     if (has_failed(value) || !store(m, e->items[1], e->is_used ? value_shared(value) : value))
         return value_failed();
+    return value_shared(value);
+}
+
+Value eval_assign_variable(Machine *m, const Expr *e)
+{
+    Value value = eval(m, e->items[0]);
+    if (LIKELY(!has_failed(value)))
+        m->slots[e->items[1]->slot] = e->is_used ? value_shared(value) : value;
     return value_shared(value);
 }
 
@@ -201,7 +238,7 @@ Value eval_catch(Machine *m, const Expr *e)
     return succeeded ? value : message;
 }
 
-static NOINLINE Value delete_elsewhere(Machine *m, const Expr *target)
+static Value delete_elsewhere(Machine *m, const Expr *target)
 {
     if (target->op == OP_SELECT)
         return eval_lookup(m, target);
@@ -212,18 +249,31 @@ static NOINLINE Value delete_elsewhere(Machine *m, const Expr *target)
     return removed;
 }
 
-Value eval_delete(Machine *m, const Expr *e)
+static NOINLINE Value delete_anywhere(Machine *m, const Expr *e)
 {
     const Operand *operands = e->call->operands;
     const Expr *target = operands[0].expr;
     Value compact = operands[1].expr ? eval(m, operands[1].expr) : operands[1].value;
     if (UNLIKELY(compact.kind != VALUE_BOOL))
-        return has_failed(compact) ? compact
-                                   : machine_fail(m, e, "`compact` is %s, not a boolean", value_excerpt(compact).text);
+        return machine_refuse(m, e, compact, "a boolean");
     if (UNLIKELY(target->op == OP_SELECT || (m->is_metric && target->slot == SLOT_EVENT)))
         return delete_elsewhere(m, target);
     Value removed = value_null();
     path_remove(m->call.arena, &m->slots[target->slot], target->path, as_bool(compact), &removed);
+    return removed;
+}
+
+Value eval_delete(Machine *m, const Expr *e)
+{
+    const Expr *target = e->call->operands[0].expr;
+    Object *object = object_to_change(m, target);
+    if (!object || e->call->operands[1].expr)
+        return delete_anywhere(m, e);
+    const Value *found = object_get(object, target->path.items[0].key);
+    if (!found)
+        return value_null();
+    Value removed = value_shared(*found);
+    object_remove_at(m->call.arena, object, (size_t)(found - object->values));
     return removed;
 }
 

@@ -37,6 +37,8 @@ static inline Value eval(Machine *m, const Expr *e) { return e->op == OP_CONSTAN
 Value machine_blame(Machine *m, const Expr *e, Value shown);
 #define machine_fail(m, e, ...) machine_blame(m, e, call_fail(&(m)->call, __VA_ARGS__))
 
+Value machine_refuse(Machine *m, const Expr *e, Value value, const char *wanted); // unless it has failed already
+
 // False, with call.err set, once the event has taken too much.
 static inline bool machine_has_memory(Machine *m)
 {
@@ -63,8 +65,9 @@ Value calculate(Op op, Value a, Value b); // of two numbers; fails on a zero div
 Value choice_find(const Parameter *parameter, Str text, Error *err);
 Value objects_merge(Arena *arena, Value to, const Object *from); // `to | from`, in place if `to` is owned
 
-// eval_peek() leaves a container owned, so it is for a result that is not kept.
-Eval eval_constant, eval_variable, eval_read, eval_peek, eval_lookup, eval_array, eval_object;
-Eval eval_sequence, eval_if, eval_assign, eval_catch, eval_exists, eval_delete, eval_abort, eval_return;
-Eval eval_not, eval_coalesce, eval_or, eval_and, eval_equality, eval_ordering, eval_merge, eval_arithmetic;
-Eval eval_call, eval_assert_kind;
+Eval eval_constant, eval_variable, eval_field, eval_read, eval_lookup, eval_array, eval_object;
+Eval eval_peek_variable, eval_peek_field, eval_peek; // they leave a container owned, so the result must not be kept
+Eval eval_sequence, eval_if, eval_assign, eval_assign_variable, eval_catch, eval_exists, eval_delete;
+Eval eval_abort, eval_return, eval_not, eval_coalesce, eval_or, eval_and;
+Eval eval_equality, eval_ordering, eval_merge, eval_arithmetic;
+Eval eval_call, eval_call_1, eval_call_2, eval_call_3, eval_assert_kind; // by the number of parameters

@@ -78,6 +78,8 @@ static Value leave_call(Machine *m)
     return value_failed();
 }
 
+static inline bool is_among(Value value, Kinds kinds) { return (uint32_t)kinds >> (value.head & 31) & 1; }
+
 // For an argument whose kind is not among the operand's `kinds`.
 static NOINLINE Value vet_argument(Machine *m, const Expr *e, size_t index, Value value)
 {
@@ -103,22 +105,23 @@ static NOINLINE Value blame_call(Machine *m, const Expr *e, const Value *args)
     return value_failed();
 }
 
-Value eval_call(Machine *m, const Expr *e)
+__attribute__((always_inline)) static inline Value call_with(Machine *m, const Expr *e, size_t count)
 {
     const Application *call = e->call;
     Value args[MAX_PARAMETERS];
-    for (size_t i = 0; i < call->count; i++) {
+#pragma GCC unroll 3
+    for (size_t i = 0; i < count; i++) {
         const Operand *operand = &call->operands[i];
         if (!operand->expr) {
             args[i] = operand->value;
             continue;
         }
         Value value = operand->expr->eval(m, operand->expr);
-        if (UNLIKELY(!(operand->kinds >> value.kind & 1)) && has_failed(value = vet_argument(m, e, i, value)))
+        if (UNLIKELY(!is_among(value, operand->kinds)) && has_failed(value = vet_argument(m, e, i, value)))
             return value;
         args[i] = value;
     }
-    if (e->is_in_place) // asked last, as another argument may have taken a share
+    if (UNLIKELY(e->is_in_place)) // asked last, as another argument may have taken a share
         args[0].owned = machine_owns(m, call->operands[0].expr);
     m->call.prepared = call->prepared;
     m->call.closure = call->closure;
@@ -128,16 +131,24 @@ Value eval_call(Machine *m, const Expr *e)
     return e->is_in_place ? result : value_shared(result);
 }
 
+Value eval_call(Machine *m, const Expr *e) { return call_with(m, e, e->call->count); }
+Value eval_call_1(Machine *m, const Expr *e) { return call_with(m, e, 1); }
+Value eval_call_2(Machine *m, const Expr *e) { return call_with(m, e, 2); }
+Value eval_call_3(Machine *m, const Expr *e) { return call_with(m, e, 3); }
+
+static NOINLINE Value refuse_kind(Machine *m, const Expr *e, Value value)
+{
+    if (has_failed(value))
+        return leave_call(m);
+    bool is_null = value.kind == VALUE_NULL;
+    return machine_fail(m, e, "expected %s, got %s%s%s", kinds_name(e->call->function->result).text,
+                        value_kind_name(value.kind), is_null ? "" : " ", is_null ? "" : value_excerpt(value).text);
+}
+
 Value eval_assert_kind(Machine *m, const Expr *e)
 {
     Value value = eval(m, e->items[0]);
-    Kinds kinds = e->call->function->result;
-    if (LIKELY(kinds >> value.kind & 1))
-        return value;
-    if (has_failed(value))
-        return leave_call(m);
-    return machine_fail(m, e, "expected %s, got %s%s%s", kinds_name(kinds).text, value_kind_name(value.kind),
-                        value.kind == VALUE_NULL ? "" : " ", value.kind == VALUE_NULL ? "" : value_excerpt(value).text);
+    return LIKELY(is_among(value, e->call->function->result)) ? value : refuse_kind(m, e, value);
 }
 
 Value call_closure(Call *call, Value first, Value second)

@@ -21,7 +21,7 @@ Value eval_not(Machine *m, const Expr *e)
     Value value = eval(m, e->items[0]);
     if (LIKELY(value.kind == VALUE_BOOL))
         return value_bool(!as_bool(value));
-    return has_failed(value) ? value : machine_fail(m, e, "%s is not a boolean", value_excerpt(value).text);
+    return machine_refuse(m, e, value, "a boolean");
 }
 
 Value eval_coalesce(Machine *m, const Expr *e)

@@ -14,14 +14,14 @@ static Expr *make_constant(Expr *e, Value value)
 // Whatever reads the result keeps no part of it that could be changed in place.
 static void allow_peek(Expr *e)
 {
-    if (e && (e->eval == eval_read || e->eval == eval_variable))
-        e->eval = eval_peek;
+    if (e && e->op == OP_READ && !e->views_metric)
+        e->eval = e->is_field ? eval_peek_field : e->path.count > 0 ? eval_peek : eval_peek_variable;
 }
 
 static void optimise_read(Expr *e)
 {
     e->views_metric = e->slot == SLOT_EVENT && metric_may_differ_at(e->path);
-    e->eval = e->views_metric ? eval_lookup : e->path.count > 0 ? eval_read : eval_variable;
+    e->eval = e->views_metric ? eval_lookup : e->is_field ? eval_field : e->path.count > 0 ? eval_read : eval_variable;
 }
 
 static Expr *optimise_sequence(Program *program, Expr *e)
@@ -62,6 +62,8 @@ static Expr *optimise_assignment(Program *program, Expr *e)
     bool is_dead = target->slot >= FIRST_VARIABLE && !program->slots.items[target->slot].is_read;
     if (is_dead && target->path.count == 0 && !program->options.variables)
         return value;
+    if (target->slot >= FIRST_VARIABLE && target->path.count == 0)
+        e->eval = eval_assign_variable;
     allow_update_in_place(value, target);
     return e;
 }
@@ -102,6 +104,8 @@ static void optimise_call(Program *program, Expr *e)
         closure->items[0] = optimise(program, closure->items[0], role != ROLE_ITERATES);
     }
 
+    if (call->count >= 1 && call->count <= 3)
+        e->eval = (Eval *const[]){eval_call_1, eval_call_2, eval_call_3}[call->count - 1];
     if (role == ROLE_READS_PATH && !e->writes && is_path_below_root(&call->operands[1]))
         allow_peek(call->operands[0].expr);
     if (role == ROLE_ASSERTS_KIND) {

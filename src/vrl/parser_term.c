@@ -327,6 +327,7 @@ static Expr *parse_path(Parser *p, Expr *e)
     if (e->op != OP_READ && !(e = expr_new(p, OP_SELECT, e->span.start, &e, 1)))
         return NULL;
     e->path = (Path){path.items, path.count};
+    e->is_field = e->op == OP_READ && path.count == 1 && path.items[0].key.ptr;
     e->span.end = p->last_end;
     return e;
 }

@@ -92,6 +92,7 @@ struct Expr {
     bool writes;       // it, or something in it, assigns or deletes
     bool is_in_place;  // its result replaces its first operand
     bool is_used;      // something reads its result
+    bool is_field;     // an OP_READ whose path is one key
     bool views_metric; // a metric is not read here as it is held
     uint16_t height;
     Span span;

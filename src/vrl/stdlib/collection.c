@@ -11,6 +11,29 @@ ValueIndex value_index_new(Arena *arena, const Value *items, size_t capacity)
     return (ValueIndex){items, ARENA_ARRAY(arena, uint32_t, size), size - 1, is_small};
 }
 
+static NOINLINE uint32_t *slot_by_hash(const ValueIndex *index, Value value)
+{
+    for (uint64_t at = value_hash(value);; at++) {
+        uint32_t *slot = &index->slots[at & index->mask];
+        if (*slot == 0 || value_equal(index->items[*slot - 1], value))
+            return slot;
+    }
+}
+
+uint32_t *value_index_slot(const ValueIndex *index, Value value)
+{
+    if (value.kind != VALUE_STRING || !index->is_small)
+        return slot_by_hash(index, value);
+    for (uint64_t at = str_sketch(as_str(value));; at++) {
+        uint32_t *slot = &index->slots[at & index->mask];
+        if (*slot == 0)
+            return slot;
+        Value item = index->items[*slot - 1];
+        if (item.kind == VALUE_STRING && str_eq(as_str(item), as_str(value)))
+            return slot;
+    }
+}
+
 ValueIndex *value_index_of(Arena *arena, const Value *items, size_t count)
 {
     ValueIndex *index = ARENA_NEW(arena, ValueIndex);

@@ -32,29 +32,41 @@ static inline Value container_copy(Arena *arena, Value container)
 
 // Gathers some of a container's members, in order and maybe with new values, into another of its kind.
 typedef struct {
-    Value from, array;
-    Field *fields;
-    size_t count;
+    Value from, to;
+    uint64_t kept; // a bit for each of the first members
 } Subset;
 
 static inline Subset subset_start(Arena *arena, Value from)
 {
     if (from.kind == VALUE_ARRAY)
         return (Subset){from, array_new(arena, from.len)};
-    return (Subset){from, .fields = arena_alloc(arena, from.object->count * sizeof(Field))};
+    Object *object = object_new(arena, from.object->count);
+    object->keys = arena_alloc(arena, from.object->count * sizeof(Str));
+    return (Subset){from, value_object(object)};
 }
 
 static inline void subset_keep(Arena *arena, Subset *subset, size_t index, Value value)
 {
-    if (subset->fields)
-        subset->fields[subset->count++] = (Field){subset->from.object->keys[index], value};
-    else
-        array_push(arena, &subset->array, value);
+    if (subset->from.kind == VALUE_ARRAY) {
+        array_push(arena, &subset->to, value);
+        return;
+    }
+    Object *object = subset->to.object;
+    object->keys[object->count] = subset->from.object->keys[index];
+    object->values[object->count++] = value_shared(value);
+    subset->kept |= UINT64_C(1) << index % 64;
 }
 
-static inline Value subset_finish(Arena *arena, const Subset *subset)
+static inline Value subset_finish(const Subset *subset)
 {
-    return subset->fields ? value_object(object_of_fields(arena, subset->fields, subset->count)) : subset->array;
+    if (subset->from.kind == VALUE_OBJECT) {
+        Object *object = subset->to.object;
+        const Shape *whole = subset->from.object->shape;
+        object->shape = whole && whole->count < 64 ? shape_subset(whole, subset->kept) : shape_find(object->keys, object->count);
+        if (object->shape)
+            object->keys = object->shape->keys;
+    }
+    return subset->to;
 }
 
 typedef VEC(Field) Fields;
@@ -81,18 +93,7 @@ ValueIndex value_index_new(Arena *arena, const Value *items, size_t capacity); /
 ValueIndex *value_index_of(Arena *arena, const Value *items, size_t count);    // of them all
 
 // The slot of an item that equals the value, or else the empty one where it belongs.
-static inline uint32_t *value_index_slot(const ValueIndex *index, Value value)
-{
-    bool is_string = value.kind == VALUE_STRING;
-    for (uint64_t at = is_string && index->is_small ? str_sketch(as_str(value)) : value_hash(value);; at++) {
-        uint32_t *slot = &index->slots[at & index->mask];
-        if (*slot == 0)
-            return slot;
-        Value item = index->items[*slot - 1];
-        if (is_string ? item.kind == VALUE_STRING && str_eq(as_str(item), as_str(value)) : value_equal(item, value))
-            return slot;
-    }
-}
+uint32_t *value_index_slot(const ValueIndex *index, Value value);
 
 // A refine hook: the result is an array of anything if the first argument is surely an array, else such an object.
 void refine_like_first(CallSite *site);

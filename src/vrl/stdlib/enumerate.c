@@ -51,18 +51,23 @@ static Value vrl_tally_value(Call *call, const Value *args) { return count_equal
 
 static Value vrl_includes(Call *call, const Value *args)
 {
-    if (call->prepared && !value_is_container(args[1]))
-        return value_bool(*value_index_slot(call->prepared, args[1]));
     Value count = count_equal(call, args[0], args[1], 1);
     return has_failed(count) ? count : value_bool(count.integer);
+}
+
+static Value includes_by_index(Call *call, const Value *args)
+{
+    return value_is_container(args[1]) && !call_may_walk(call, args[1]) ? value_failed() : value_bool(*value_index_slot(call->prepared, args[1]));
 }
 
 static bool prepare_includes(CallSite *site, Error *err)
 {
     (void)err;
     const Value *array = site->args[0].constant;
-    if (array)
+    if (array) {
         site->prepared = value_index_of(site->arena, array_items(*array), array->len);
+        site->run = includes_by_index;
+    }
     return true;
 }
 
@@ -139,7 +144,7 @@ static Value compact(Arena *arena, Value container, const Value *args)
         if (!is_compacted(item, args))
             subset_keep(arena, &kept, i, item);
     }
-    return subset_finish(arena, &kept);
+    return subset_finish(&kept);
 }
 
 static Value vrl_compact(Call *call, const Value *args) { return compact(call->arena, args[0], args); }

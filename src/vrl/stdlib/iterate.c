@@ -22,7 +22,7 @@ static Value vrl_filter(Call *call, const Value *args)
         if (as_bool(verdict))
             subset_keep(call->arena, &kept, i, item);
     }
-    return subset_finish(call->arena, &kept);
+    return subset_finish(&kept);
 }
 
 // A container is mapped first, and then the inside of what it became.
@@ -46,21 +46,22 @@ static Value vrl_map_values(Call *call, const Value *args) { return map_values(c
 
 static Value map_keys(Call *call, Value container, bool is_recursive)
 {
-    Subset mapped = subset_start(call->arena, container);
+    bool is_object = container.kind == VALUE_OBJECT;
+    Fields fields = fields_new(call->arena, is_object ? container.object->count : 0);
+    Value array = array_new(call->arena, container.len);
     for (size_t i = 0, count = container_count(container); i < count; i++) {
-        Value key = value_string(STR("")), item = container_items(container)[i];
-        if (mapped.fields)
-            key = call_closure(call, container_key(container, i), value_null());
+        Value item = container_items(container)[i];
+        Value key = is_object ? call_closure(call, container_key(container, i), value_null()) : value_string(STR(""));
         if (key.kind != VALUE_STRING)
-            return has_failed(key) ? key
-                                   : call_fail(call, "the closure gave %s, not a string", value_excerpt(key).text);
+            return has_failed(key) ? key : call_fail(call, "the closure gave %s, not a string", value_excerpt(key).text);
         if (is_recursive && value_is_container(item) && has_failed(item = map_keys(call, item, true)))
             return item;
-        subset_keep(call->arena, &mapped, i, item);
-        if (mapped.fields)
-            mapped.fields[i].key = call_key(call, key);
+        if (is_object)
+            fields.items[fields.count++] = (Field){call_key(call, key), item};
+        else
+            array_push(call->arena, &array, item);
     }
-    return subset_finish(call->arena, &mapped);
+    return is_object ? value_of_fields(call->arena, &fields) : array;
 }
 
 static Value vrl_map_keys(Call *call, const Value *args)
