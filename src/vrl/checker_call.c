@@ -228,6 +228,18 @@ static bool check_closure_fits(Checker *c, const Site *s, const Expr *closure)
                         .help = check_text(c, "for example: %s", function->example.program));
 }
 
+static bool depends_only_on(const Expr *e, uint32_t slot)
+{
+    if (e->is_constant)
+        return true;
+    if (e->writes || (e->op == OP_READ && e->slot != slot) || (e->op == OP_CALL && !e->call->function->is_pure))
+        return false;
+    for (size_t i = 0; i < e->count; i++)
+        if (!depends_only_on(e->items[i], slot))
+            return false;
+    return true;
+}
+
 static bool check_closure(Checker *c, Site *s, const Expr *closure)
 {
     if (!check_closure_fits(c, s, closure))
@@ -245,6 +257,7 @@ static bool check_closure(Checker *c, Site *s, const Expr *closure)
         return false;
     slots_restore(c, outer);
     s->site.closure_result = body.type;
+    s->site.closure_is_of_key = depends_only_on(closure->items[0], closure->items[1]->slot);
     s->closure_can_fail = body.fallible;
     Type result = type_with(body.type, body.returns);
     const Expr *block = closure->items[0];

@@ -78,7 +78,8 @@ typedef struct {
     const Zone *zone;
     struct Tables *tables; // for enrichment; NULL if there are none
     Type closure_result;
-    Arena *types; // lives only while the program is checked, which is enough for `result`
+    bool closure_is_of_key; // its result depends on its first parameter alone, and it does nothing else
+    Arena *types;           // lives only while the program is checked, which is enough for `result`
 
     // These start as the row says, for the hooks to change.
     Type result;
@@ -128,6 +129,8 @@ typedef struct {
 typedef enum {
     ROLE_PLAIN,
     ROLE_ASSERTS_KIND, // gives its argument, if that has the kind of `result`
+    ROLE_CONVERTS,     // likewise gives an argument of that kind, whatever it does with others
+    ROLE_DECODES,      // gives what is never too deep or too large
     ROLE_ASSERTS,      // fails with the program's own words
     ROLE_TESTS_PATH,
     ROLE_DELETES_PATH,
@@ -148,6 +151,7 @@ typedef struct {
     Kinds items;     // of everything in a result that is a container; zero for anything
     bool is_shallow; // never recurses into its arguments, so the machine need not measure them
     bool has_effect; // is worth calling for more than its result
+    bool is_pure;    // may be set if the same arguments always give the same result
 
     // Both are optional, and each is called once for a call site, in this order.
     bool (*prepare)(CallSite *site, Error *err); // turns constant arguments into site->prepared, or refuses them

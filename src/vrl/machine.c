@@ -183,8 +183,8 @@ static inline Object *object_to_change(Machine *m, const Expr *target)
 // Keeps the value's `owned`.
 static inline bool store(Machine *m, const Expr *target, Value value)
 {
-    if (value_is_container(value) && target->slot < FIRST_VARIABLE)
-        m->has_stored_container = true;
+    if (value_is_container(value) && target->needs_measure && m->allowance >= 0)
+        m->allowance = container_spend(value, m->allowance, target->path.count);
     Object *object = object_to_change(m, target);
     if (!object)
         return store_anywhere(m, target, value);
@@ -277,6 +277,27 @@ Value eval_delete(Machine *m, const Expr *e)
     return removed;
 }
 
+Value eval_deletions(Machine *m, const Expr *e)
+{
+    Value *root = &m->slots[e->slot];
+    if (root->kind != VALUE_OBJECT || m->is_metric)
+        return eval_sequence(m, e);
+    const Object *from = root->object;
+    const Shape *shape = from->shape;
+    const Sifting *sifting = sieve_recall(e->sieve, shape);
+    if (UNLIKELY(!sifting)) {
+        eval_sequence(m, e);
+        sieve_learn(e->sieve, shape, root->object->shape);
+        return value_null();
+    }
+    if (!root->owned) {
+        root->object = object_new(m->call.arena, from->count);
+        root->owned = true;
+    }
+    sift(sifting, from, root->object);
+    return value_null();
+}
+
 // ---- A run
 
 static Object *surviving_variables(const Program *program, Machine *m)
@@ -290,7 +311,7 @@ static Object *surviving_variables(const Program *program, Machine *m)
 
 static inline bool results_fit(const Program *program, Machine *m)
 {
-    if (m->has_stored_container &&
+    if (m->allowance < 0 &&
         (!call_may_walk(&m->call, m->slots[SLOT_EVENT]) || !call_may_walk(&m->call, m->slots[SLOT_METADATA])))
         return false;
     return program->options.ignores_result || call_may_walk(&m->call, m->run->result);
@@ -314,7 +335,7 @@ VrlOutcome vrl_run(const Program *program, Arena *arena, Event *event, VrlRun *r
     m.run = run;
     m.stop = STOP_ERROR;
     m.is_metric = event->type == EVENT_METRIC;
-    m.has_stored_container = false;
+    m.allowance = MIB;
     m.tag_values = program->options.tag_values;
     m.memory_limit = arena_used(arena) + VRL_MAX_EVENT_BYTES;
     m.closure_runs_left = VRL_MAX_CLOSURE_RUNS;

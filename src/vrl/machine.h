@@ -21,11 +21,11 @@ struct Machine {
     Stop stop;
     Value shown;
     bool is_metric;
-    bool has_stored_container; // in the event
     TagValues tag_values;
 
     size_t memory_limit;     // for arena_used()
     const ArenaChunk *chunk; // the arena's, when that was last checked
+    ptrdiff_t allowance; // for containers stored in the event; once it is negative, the whole event must be measured
     size_t closure_runs_left;
     size_t tail_count;
     Tail tails[4];
@@ -53,6 +53,10 @@ static inline bool machine_has_memory(Machine *m)
 // Whether nothing else can see the container that an OP_READ finds.
 bool machine_owns(const Machine *m, const Expr *read);
 
+// What is left of `bytes` after the share of a container that lies at `depth`; negative if they do not suffice, or if
+// it goes too deep.
+ptrdiff_t container_spend(Value container, ptrdiff_t bytes, size_t depth);
+
 // No deeper than VALUE_MAX_DEPTH, and no more than `bytes` if nothing in it were shared.
 bool value_fits(Value value, size_t bytes);
 
@@ -67,7 +71,7 @@ Value objects_merge(Arena *arena, Value to, const Object *from); // `to | from`,
 
 Eval eval_constant, eval_variable, eval_field, eval_read, eval_lookup, eval_array, eval_object;
 Eval eval_peek_variable, eval_peek_field, eval_peek; // they leave a container owned, so the result must not be kept
-Eval eval_sequence, eval_if, eval_assign, eval_assign_variable, eval_catch, eval_exists, eval_delete;
+Eval eval_sequence, eval_if, eval_assign, eval_assign_variable, eval_catch, eval_exists, eval_delete, eval_deletions;
 Eval eval_abort, eval_return, eval_not, eval_coalesce, eval_or, eval_and;
 Eval eval_equality, eval_ordering, eval_merge, eval_arithmetic;
-Eval eval_call, eval_call_1, eval_call_2, eval_call_3, eval_assert_kind; // by the number of parameters
+Eval eval_call, eval_call_1, eval_call_2, eval_call_3, eval_assert_kind, eval_conversion;

@@ -16,8 +16,7 @@ bool call_afford(Call *call, size_t bytes)
                                                  number_as_bytes(VRL_MAX_EVENT_BYTES).text);
 }
 
-// What is left of `bytes` after the container's share; negative once that is spent, or the container is too deep.
-static ptrdiff_t spend_on(Value container, ptrdiff_t bytes, size_t depth)
+ptrdiff_t container_spend(Value container, ptrdiff_t bytes, size_t depth)
 {
     bool is_array = container.kind == VALUE_ARRAY;
     const Value *items = is_array ? array_items(container) : container.object->values;
@@ -31,14 +30,14 @@ static ptrdiff_t spend_on(Value container, ptrdiff_t bytes, size_t depth)
         if (items[i].kind == VALUE_STRING)
             bytes -= items[i].len;
         else if (value_is_container(items[i]))
-            bytes = spend_on(items[i], bytes, depth + 1);
+            bytes = container_spend(items[i], bytes, depth + 1);
     }
     return bytes;
 }
 
 bool value_fits(Value value, size_t bytes)
 {
-    return !value_is_container(value) || spend_on(value, (ptrdiff_t)bytes, 0) >= 0;
+    return !value_is_container(value) || container_spend(value, (ptrdiff_t)bytes, 0) >= 0;
 }
 
 bool call_may_walk(Call *call, Value value)
@@ -105,7 +104,20 @@ static NOINLINE Value blame_call(Machine *m, const Expr *e, const Value *args)
     return value_failed();
 }
 
-__attribute__((always_inline)) static inline Value call_with(Machine *m, const Expr *e, size_t count)
+static ALWAYS_INLINE Value finish_call(Machine *m, const Expr *e, Value *args)
+{
+    const Application *call = e->call;
+    if (UNLIKELY(e->is_in_place)) // asked last, as another argument may have taken a share
+        args[0].owned = machine_owns(m, call->operands[0].expr);
+    m->call.prepared = call->prepared;
+    m->call.closure = call->closure;
+    Value result = call->run(&m->call, args);
+    if (UNLIKELY(has_failed(result) || !machine_has_memory(m)))
+        return blame_call(m, e, args);
+    return e->is_in_place ? result : value_shared(result);
+}
+
+static ALWAYS_INLINE Value call_with(Machine *m, const Expr *e, size_t count)
 {
     const Application *call = e->call;
     Value args[MAX_PARAMETERS];
@@ -121,20 +133,24 @@ __attribute__((always_inline)) static inline Value call_with(Machine *m, const E
             return value;
         args[i] = value;
     }
-    if (UNLIKELY(e->is_in_place)) // asked last, as another argument may have taken a share
-        args[0].owned = machine_owns(m, call->operands[0].expr);
-    m->call.prepared = call->prepared;
-    m->call.closure = call->closure;
-    Value result = call->run(&m->call, args);
-    if (UNLIKELY(has_failed(result) || !machine_has_memory(m)))
-        return blame_call(m, e, args);
-    return e->is_in_place ? result : value_shared(result);
+    return finish_call(m, e, args);
 }
 
 Value eval_call(Machine *m, const Expr *e) { return call_with(m, e, e->call->count); }
 Value eval_call_1(Machine *m, const Expr *e) { return call_with(m, e, 1); }
 Value eval_call_2(Machine *m, const Expr *e) { return call_with(m, e, 2); }
 Value eval_call_3(Machine *m, const Expr *e) { return call_with(m, e, 3); }
+
+static NOINLINE Value convert(Machine *m, const Expr *e, Value value)
+{
+    return has_failed(value) ? leave_call(m) : finish_call(m, e, &value);
+}
+
+Value eval_conversion(Machine *m, const Expr *e)
+{
+    Value value = eval(m, e->items[0]);
+    return is_among(value, e->call->function->result) ? value : convert(m, e, value);
+}
 
 static NOINLINE Value refuse_kind(Machine *m, const Expr *e, Value value)
 {

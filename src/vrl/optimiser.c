@@ -24,6 +24,34 @@ static void optimise_read(Expr *e)
     e->eval = e->views_metric ? eval_lookup : e->is_field ? eval_field : e->path.count > 0 ? eval_read : eval_variable;
 }
 
+// The slot from which the statement deletes a field and does nothing else, or -1.
+static int64_t deletes_from(const Expr *e)
+{
+    if (e->eval != eval_delete || e->is_used || e->call->operands[1].expr)
+        return -1;
+    const Expr *target = e->call->operands[0].expr;
+    return target->is_field ? (int64_t)target->slot : -1;
+}
+
+// Makes one step of each run of such statements.
+static void join_deletions(Program *program, Expr *e)
+{
+    size_t kept = 0;
+    for (size_t i = 0, count; i < e->count; i += count) {
+        Expr *step = e->items[i];
+        int64_t slot = deletes_from(step);
+        for (count = 1; slot >= 0 && i + count < e->count && deletes_from(e->items[i + count]) == slot;)
+            count++;
+        if (count > 1) {
+            step = arena_alloc(&program->arena, sizeof(Expr) + count * sizeof(Expr *));
+            *step = (Expr){eval_deletions, OP_SEQUENCE, (uint32_t)slot, .sieve = sieve_new(), .count = count};
+            memcpy(step->items, e->items + i, count * sizeof(Expr *));
+        }
+        e->items[kept++] = step;
+    }
+    e->count = kept;
+}
+
 static Expr *optimise_sequence(Program *program, Expr *e)
 {
     size_t kept = 0;
@@ -34,7 +62,8 @@ static Expr *optimise_sequence(Program *program, Expr *e)
             e->items[kept++] = step;
     }
     e->count = kept;
-    return kept == 1 ? e->items[0] : e;
+    join_deletions(program, e);
+    return e->count == 1 ? e->items[0] : e;
 }
 
 // In `x = set!(x, ...)`, `x = merge(x, ...) ?? x` and `x |= ...`, nothing sees the old `x` again.
@@ -53,10 +82,20 @@ static void allow_update_in_place(Expr *value, const Expr *target)
     }
 }
 
+static bool is_decoded(const Expr *e)
+{
+    while (e->eval == eval_assert_kind)
+        e = e->items[0];
+    return e->op == OP_CALL && e->call->function->role == ROLE_DECODES;
+}
+
 static Expr *optimise_assignment(Program *program, Expr *e)
 {
     Expr *value = e->items[0] = optimise(program, e->items[0], true);
     const Expr *target = e->items[1];
+    for (size_t i = 1; i < e->count; i++)
+        e->items[i]->needs_measure =
+            e->items[i]->slot < FIRST_VARIABLE && (e->items[i]->path.count > 0 || !is_decoded(value));
     if (e->op == OP_CATCH)
         return e;
     bool is_dead = target->slot >= FIRST_VARIABLE && !program->slots.items[target->slot].is_read;
@@ -108,10 +147,10 @@ static void optimise_call(Program *program, Expr *e)
         e->eval = (Eval *const[]){eval_call_1, eval_call_2, eval_call_3}[call->count - 1];
     if (role == ROLE_READS_PATH && !e->writes && is_path_below_root(&call->operands[1]))
         allow_peek(call->operands[0].expr);
-    if (role == ROLE_ASSERTS_KIND) {
+    if (role == ROLE_ASSERTS_KIND || role == ROLE_CONVERTS) {
         Operand *only = &call->operands[0];
         e->items[0] = only->expr ? only->expr : make_constant(e->items[0], only->value);
-        e->eval = eval_assert_kind;
+        e->eval = role == ROLE_CONVERTS ? eval_conversion : eval_assert_kind;
     }
     if (role == ROLE_TESTS_PATH || role == ROLE_DELETES_PATH)
         e->eval = role == ROLE_TESTS_PATH ? eval_exists : eval_delete;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "vrl/function.h"
+#include "vrl/sieve.h"
 #include "vrl/vrl.h"
 
 // Offsets in the program's text.
@@ -86,14 +87,16 @@ struct Expr {
         Application *call;
         const Str *keys;    // in order
         const Shape *shape; // of those, once optimised
+        Sieve sieve;        // of a sequence that only deletes fields
     };
 
-    bool is_constant;  // the checker found that it always gives `value`
-    bool writes;       // it, or something in it, assigns or deletes
-    bool is_in_place;  // its result replaces its first operand
-    bool is_used;      // something reads its result
-    bool is_field;     // an OP_READ whose path is one key
-    bool views_metric; // a metric is not read here as it is held
+    bool is_constant;   // the checker found that it always gives `value`
+    bool writes;        // it, or something in it, assigns or deletes
+    bool is_in_place;   // its result replaces its first operand
+    bool is_used;       // something reads its result
+    bool is_field;      // an OP_READ whose path is one key
+    bool needs_measure; // a target: what is stored there might make the event too deep or too large
+    bool views_metric;  // a metric is not read here as it is held
     uint16_t height;
     Span span;
 

@@ -96,25 +96,23 @@ static Value vrl_zip(Call *call, const Value *args)
     return rows;
 }
 
+// clang-format off
 static const Function functions[] = {
     {"append", "Adds the items of one array to the end of another.", vrl_append, K_ARRAY,
-     PARAMS({"value", K_ARRAY}, {"items", K_ARRAY}),
-     EXAMPLE(append(["cpu"], ["disk", "net"]), ["cpu", "disk", "net"]), .is_shallow = true, .refine = refine_append,
-                     .role = ROLE_UPDATES},
-             {"pop", "Gives an array without its last item.", vrl_pop, K_ARRAY, PARAMS({"value", K_ARRAY}),
-              EXAMPLE(pop(["var", "log", "app.log"]), ["var", "log"]), .is_shallow = true, .refine = refine_pop},
-              {"push", "Adds an item to the end of an array.", vrl_push, K_ARRAY,
-               PARAMS({"value", K_ARRAY}, {"item", K_ANY}),
-               EXAMPLE(push([80, 443], 8080), [80, 443, 8080]), .is_shallow = true, .refine = refine_push,
-                            .role = ROLE_UPDATES},
-               {"zip", "Pairs up the items of two arrays, or of all the arrays in one, as far as the shortest goes.",
-                vrl_zip, K_ARRAY, PARAMS({"array_0", K_ARRAY}, {"array_1", K_ARRAY, .optional = true}),
-                EXAMPLE(zip(["rx", "tx"], [10, 20, 30]), [["rx", 10], ["tx", 20]]), .is_shallow = true},
-                            {"chunks", "Cuts a string into pieces of a number of bytes.", vrl_chunks, K_ARRAY,
-                             PARAMS({"value", K_STRING}, {"chunk_size", K_INT}),
-                             EXAMPLE(chunks("abcde", 2), ["ab", "cd", "e"]), .items = K_STRING,
-                                            .prepare = prepare_chunks, .refine = refine_chunks},
-                             {0},
+     PARAMS({"value", K_ARRAY}, {"items", K_ARRAY}), EXAMPLE(append(["cpu"], ["disk", "net"]), ["cpu", "disk", "net"]),
+     .is_shallow = true, .refine = refine_append, .role = ROLE_UPDATES},
+    {"pop", "Gives an array without its last item.", vrl_pop, K_ARRAY, PARAMS({"value", K_ARRAY}),
+     EXAMPLE(pop(["var", "log", "app.log"]), ["var", "log"]), .is_shallow = true, .refine = refine_pop},
+    {"push", "Adds an item to the end of an array.", vrl_push, K_ARRAY, PARAMS({"value", K_ARRAY}, {"item", K_ANY}),
+     EXAMPLE(push([80, 443], 8080), [80, 443, 8080]), .is_shallow = true, .refine = refine_push, .role = ROLE_UPDATES},
+    {"zip", "Pairs up the items of two arrays, or of all the arrays in one, as far as the shortest goes.", vrl_zip,
+     K_ARRAY, PARAMS({"array_0", K_ARRAY}, {"array_1", K_ARRAY, .optional = true}),
+     EXAMPLE(zip(["rx", "tx"], [10, 20, 30]), [["rx", 10], ["tx", 20]]), .is_shallow = true},
+    {"chunks", "Cuts a string into pieces of a number of bytes.", vrl_chunks, K_ARRAY,
+     PARAMS({"value", K_STRING}, {"chunk_size", K_INT}), EXAMPLE(chunks("abcde", 2), ["ab", "cd", "e"]),
+     .items = K_STRING, .prepare = prepare_chunks, .refine = refine_chunks},
+    {0},
 };
+// clang-format on
 
 const FunctionGroup array_functions = {"Array", functions};

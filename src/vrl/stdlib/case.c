@@ -139,7 +139,7 @@ static const Function functions[] = {
     {"camelcase", "Rewrites a name in camelCase.", vrl_camelcase, K_STRING, PARAMS(NAME_PARAMS),
      EXAMPLE(camelcase("in-octets"), "inOctets")},
     {"downcase", "Converts text to lower case.", vrl_downcase, K_STRING, PARAMS({"value", K_STRING}),
-     EXAMPLE(downcase("WARN"), "warn")},
+     EXAMPLE(downcase("WARN"), "warn"), .is_pure = true},
     {"kebabcase", "Rewrites a name in kebab-case.", vrl_kebabcase, K_STRING, PARAMS(NAME_PARAMS),
      EXAMPLE(kebabcase("InOctets"), "in-octets")},
     {"pascalcase", "Rewrites a name in PascalCase.", vrl_pascalcase, K_STRING, PARAMS(NAME_PARAMS),

@@ -99,23 +99,25 @@ static void refine_to_bool(CallSite *site) { fails_for(site, K_STRING | K_TIMEST
 static void refine_to_number(CallSite *site) { fails_for(site, K_STRING); }
 static void refine_to_string(CallSite *site) { fails_for(site, K_NEVER); }
 
+// clang-format off
 static const Function functions[] = {
     {"to_bool",
-     "Converts to a boolean: null and zero are false, and a string may be yes, no, true, false, y, n, t, f or an "
-     "integer.",
-     vrl_to_bool, K_BOOL, PARAMS({"value", K_ANY}),
-     EXAMPLE(to_bool!("Yes"), true), .fallible = true, .is_shallow = true, .refine = refine_to_bool},
-     {"to_float", "Converts to a float: null is 0.0, and a timestamp its Unix seconds.", vrl_to_float, K_FLOAT,
-      PARAMS({"value", K_ANY}),
-      EXAMPLE(to_float!("2.5e3"), 2500.0), .fallible = true, .is_shallow = true, .refine = refine_to_number},
-      {"to_int", "Converts to an integer: null is 0, a float loses its fraction, and a timestamp is its Unix seconds.",
-       vrl_to_int, K_INT, PARAMS({"value", K_ANY}),
-       EXAMPLE(to_int!("-42"), -42), .fallible = true, .is_shallow = true, .refine = refine_to_number},
-       {"to_regex", "Compiles a string as a regex, which is slower than writing r'...'.", vrl_to_regex, K_REGEX,
-        PARAMS({"value", K_STRING}), EXAMPLE(to_regex!("^eth" + "[0-9]"), r'^eth[0-9]'), .fallible = true},
-        {"to_string", "Converts anything but a container or a regex to text: null is \"\".", vrl_to_string, K_STRING,
-         PARAMS({"value", K_ANY}),
-         EXAMPLE(to_string(10 / 4), "2.5"), .fallible = true, .is_shallow = true, .refine = refine_to_string}, {0},
+     "Converts to a boolean: null and zero are false; a string may be yes, no, true, false, y, n, t, f or digits.",
+     vrl_to_bool, K_BOOL, PARAMS({"value", K_ANY}), EXAMPLE(to_bool!("Yes"), true), .fallible = true,
+     .is_shallow = true, .refine = refine_to_bool, .role = ROLE_CONVERTS},
+    {"to_float", "Converts to a float: null is 0.0, and a timestamp its Unix seconds.", vrl_to_float, K_FLOAT,
+     PARAMS({"value", K_ANY}), EXAMPLE(to_float!("2.5e3"), 2500.0), .fallible = true, .is_shallow = true,
+     .refine = refine_to_number, .role = ROLE_CONVERTS},
+    {"to_int", "Converts to an integer: null is 0, a float loses its fraction, and a timestamp is its Unix seconds.",
+     vrl_to_int, K_INT, PARAMS({"value", K_ANY}), EXAMPLE(to_int!("-42"), -42), .fallible = true, .is_shallow = true,
+     .refine = refine_to_number, .role = ROLE_CONVERTS},
+    {"to_regex", "Compiles a string as a regex, which is slower than writing r'...'.", vrl_to_regex, K_REGEX,
+     PARAMS({"value", K_STRING}), EXAMPLE(to_regex!("^eth" + "[0-9]"), r'^eth[0-9]'), .fallible = true},
+    {"to_string", "Converts anything but a container or a regex to text: null is \"\".", vrl_to_string, K_STRING,
+     PARAMS({"value", K_ANY}), EXAMPLE(to_string(10 / 4), "2.5"), .fallible = true, .is_shallow = true,
+     .refine = refine_to_string, .role = ROLE_CONVERTS},
+    {0},
 };
+// clang-format on
 
 const FunctionGroup coerce_functions = {"Coerce", functions};

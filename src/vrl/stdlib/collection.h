@@ -62,7 +62,8 @@ static inline Value subset_finish(const Subset *subset)
     if (subset->from.kind == VALUE_OBJECT) {
         Object *object = subset->to.object;
         const Shape *whole = subset->from.object->shape;
-        object->shape = whole && whole->count < 64 ? shape_subset(whole, subset->kept) : shape_find(object->keys, object->count);
+        object->shape =
+            whole && whole->count < 64 ? shape_subset(whole, subset->kept) : shape_find(object->keys, object->count);
         if (object->shape)
             object->keys = object->shape->keys;
     }

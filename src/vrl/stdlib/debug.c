@@ -42,19 +42,21 @@ static bool prepare_log(CallSite *site, Error *err)
     return true;
 }
 
+// clang-format off
 static const Function functions[] = {
     {"assert", "Fails, with the message, unless the condition is true.", vrl_assert, K_BOOL,
      PARAMS({"condition", K_BOOL}, {"message", K_STRING, .optional = true}),
      EXAMPLE(assert!(is_object(.), "not an object"), true), .fallible = true, .has_effect = true, .role = ROLE_ASSERTS},
-     {"assert_eq", "Fails, with the message, unless two values are equal and of the same kind.", vrl_assert_eq, K_BOOL,
-      PARAMS({"left", K_ANY}, {"right", K_ANY}, {"message", K_STRING, .optional = true}),
-      EXAMPLE(assert_eq(1, 1.0) ?? false, false), .fallible = true, .has_effect = true, .role = ROLE_ASSERTS},
-      {"log", "Writes a value to millrace's log, at most once in `rate_limit_secs`; 0 lifts the limit.", vrl_log,
-       K_NULL,
-       PARAMS({"value", K_ANY},
-              {"level", K_STRING, "\"info\"", .constant = true, CHOICES("trace", "debug", "info", "warn", "error")},
-              {"rate_limit_secs", K_INT, "1"}),
-       EXAMPLE(log("no user in this event", level: "debug"), null), .has_effect = true, .prepare = prepare_log}, {0},
+    {"assert_eq", "Fails, with the message, unless two values are equal and of the same kind.", vrl_assert_eq, K_BOOL,
+     PARAMS({"left", K_ANY}, {"right", K_ANY}, {"message", K_STRING, .optional = true}),
+     EXAMPLE(assert_eq(1, 1.0) ?? false, false), .fallible = true, .has_effect = true, .role = ROLE_ASSERTS},
+    {"log", "Writes a value to millrace's log, at most once in `rate_limit_secs`; 0 lifts the limit.", vrl_log, K_NULL,
+     PARAMS({"value", K_ANY},
+            {"level", K_STRING, "\"info\"", .constant = true, CHOICES("trace", "debug", "info", "warn", "error")},
+            {"rate_limit_secs", K_INT, "1"}), EXAMPLE(log("no user in this event", level: "debug"), null),
+     .has_effect = true, .prepare = prepare_log},
+    {0},
 };
+// clang-format on
 
 const FunctionGroup debug_functions = {"Debug", functions};

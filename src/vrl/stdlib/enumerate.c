@@ -57,7 +57,9 @@ static Value vrl_includes(Call *call, const Value *args)
 
 static Value includes_by_index(Call *call, const Value *args)
 {
-    return value_is_container(args[1]) && !call_may_walk(call, args[1]) ? value_failed() : value_bool(*value_index_slot(call->prepared, args[1]));
+    return value_is_container(args[1]) && !call_may_walk(call, args[1])
+               ? value_failed()
+               : value_bool(*value_index_slot(call->prepared, args[1]));
 }
 
 static bool prepare_includes(CallSite *site, Error *err)
@@ -149,37 +151,36 @@ static Value compact(Arena *arena, Value container, const Value *args)
 
 static Value vrl_compact(Call *call, const Value *args) { return compact(call->arena, args[0], args); }
 
+// clang-format off
 static const Function functions[] = {
     {"compact", "Removes nulls and empty strings, arrays and objects, each unless it is switched off.", vrl_compact,
      K_CONTAINER,
      PARAMS({"value", K_CONTAINER}, {"recursive", K_BOOL, "true"}, {"null", K_BOOL, "true"}, {"string", K_BOOL, "true"},
             {"object", K_BOOL, "true"}, {"array", K_BOOL, "true"}, {"nullish", K_BOOL, "false"}),
      EXAMPLE(compact({"id": 0, "note": "", "tags": [null]}), {"id": 0}), .refine = refine_like_first},
-             {"includes", "Tells whether an array has an item.", vrl_includes, K_BOOL,
-              PARAMS({"value", K_ARRAY}, {"item", K_ANY}),
-              EXAMPLE(includes(["GET", "HEAD"], "POST"), false), .is_shallow = true, .prepare = prepare_includes},
-              {"keys", "Lists an object's keys, in order.", vrl_keys, K_ARRAY, PARAMS({"value", K_OBJECT}),
-               EXAMPLE(keys({"tx": 2, "rx": 1}), ["rx", "tx"]), .items = K_STRING, .is_shallow = true},
-               {"length", "Counts an array's items, an object's fields or a string's bytes.", vrl_length, K_INT,
-                PARAMS({"value", K_CONTAINER | K_STRING}), EXAMPLE(length("né"), 3), .is_shallow = true},
-                {"match_array",
-                 "Tells whether any string in an array matches a regex, or with `all`, whether every item does.",
-                 vrl_match_array, K_BOOL, PARAMS({"value", K_ARRAY}, {"pattern", K_REGEX}, {"all", K_BOOL, "false"}),
-                 EXAMPLE(match_array(["lo", "eth0"], r'^eth'), true), .is_shallow = true},
-                 {"strlen", "Counts a string's characters.", vrl_strlen, K_INT, PARAMS({"value", K_STRING}),
-                  EXAMPLE(strlen("né"), 2)},
-                  {"tally", "Counts how often each string is in an array.", vrl_tally, K_OBJECT,
-                   PARAMS({"value", K_ARRAY}),
-                   EXAMPLE(tally!(["up", "down", "up"]), {"down": 1, "up": 2}), .fallible = true, .items = K_INT,
-                                  .is_shallow = true},
-                   {"tally_value", "Counts how often one value is in an array.", vrl_tally_value, K_INT,
-                    PARAMS({"array", K_ARRAY}, {"value", K_ANY}),
-                    EXAMPLE(tally_value([500, 200, 500], 500), 2), .is_shallow = true},
-                    {"unique", "Keeps the first of each set of equal items.", vrl_unique, K_ARRAY,
-                     PARAMS({"value", K_ARRAY}), EXAMPLE(unique(["b", "a", "b"]), ["b", "a"])},
-                     {"values", "Lists an object's values, in the order of their keys.", vrl_values, K_ARRAY,
-                      PARAMS({"value", K_OBJECT}),
-                      EXAMPLE(values({"tx": 2, "rx": 1}), [1, 2]), .is_shallow = true, .refine = refine_values}, {0},
+    {"includes", "Tells whether an array has an item.", vrl_includes, K_BOOL,
+     PARAMS({"value", K_ARRAY}, {"item", K_ANY}), EXAMPLE(includes(["GET", "HEAD"], "POST"), false), .is_shallow = true,
+     .prepare = prepare_includes, .is_pure = true},
+    {"keys", "Lists an object's keys, in order.", vrl_keys, K_ARRAY, PARAMS({"value", K_OBJECT}),
+     EXAMPLE(keys({"tx": 2, "rx": 1}), ["rx", "tx"]), .items = K_STRING, .is_shallow = true},
+    {"length", "Counts an array's items, an object's fields or a string's bytes.", vrl_length, K_INT,
+     PARAMS({"value", K_CONTAINER | K_STRING}), EXAMPLE(length("né"), 3), .is_shallow = true},
+    {"match_array", "Tells whether any string in an array matches a regex, or with `all`, whether every item does.",
+     vrl_match_array, K_BOOL, PARAMS({"value", K_ARRAY}, {"pattern", K_REGEX}, {"all", K_BOOL, "false"}),
+     EXAMPLE(match_array(["lo", "eth0"], r'^eth'), true), .is_shallow = true},
+    {"strlen", "Counts a string's characters.", vrl_strlen, K_INT, PARAMS({"value", K_STRING}),
+     EXAMPLE(strlen("né"), 2)},
+    {"tally", "Counts how often each string is in an array.", vrl_tally, K_OBJECT, PARAMS({"value", K_ARRAY}),
+     EXAMPLE(tally!(["up", "down", "up"]), {"down": 1, "up": 2}), .fallible = true, .items = K_INT, .is_shallow = true},
+    {"tally_value", "Counts how often one value is in an array.", vrl_tally_value, K_INT,
+     PARAMS({"array", K_ARRAY}, {"value", K_ANY}), EXAMPLE(tally_value([500, 200, 500], 500), 2), .is_shallow = true},
+    {"unique", "Keeps the first of each set of equal items.", vrl_unique, K_ARRAY, PARAMS({"value", K_ARRAY}),
+     EXAMPLE(unique(["b", "a", "b"]), ["b", "a"])},
+    {"values", "Lists an object's values, in the order of their keys.", vrl_values, K_ARRAY,
+     PARAMS({"value", K_OBJECT}), EXAMPLE(values({"tx": 2, "rx": 1}), [1, 2]), .is_shallow = true,
+     .refine = refine_values},
+    {0},
 };
+// clang-format on
 
 const FunctionGroup enumerate_functions = {"Enumerate", functions};

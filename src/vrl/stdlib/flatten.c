@@ -151,15 +151,18 @@ static Value vrl_unflatten(Call *call, const Value *args)
     return unflatten_object(&(Unflattening){call, call_key(call, args[1]), as_bool(args[2])}, args[0].object, 0);
 }
 
+// clang-format off
 static const Function functions[] = {
     {"flatten", "Brings nested arrays or objects up to one level, joining keys; those in `except` stay nested.",
      vrl_flatten, K_CONTAINER,
      PARAMS({"value", K_CONTAINER}, {"separator", K_STRING, "\".\""}, {"except", K_ARRAY, "[]", .constant = true}),
      EXAMPLE(flatten({"http": {"status": 200}}, "_"), {"http_status": 200}), .prepare = prepare_flatten,
-                     .refine = refine_like_first},
-     {"unflatten", "Splits keys at a separator into nested objects.", vrl_unflatten, K_OBJECT,
-      PARAMS({"value", K_OBJECT}, {"separator", K_STRING, "\".\""}, {"recursive", K_BOOL, "true"}),
-      EXAMPLE(unflatten({"http.status": 200}), {"http": {"status": 200}})}, {0},
+     .refine = refine_like_first},
+    {"unflatten", "Splits keys at a separator into nested objects.", vrl_unflatten, K_OBJECT,
+     PARAMS({"value", K_OBJECT}, {"separator", K_STRING, "\".\""}, {"recursive", K_BOOL, "true"}),
+     EXAMPLE(unflatten({"http.status": 200}), {"http": {"status": 200}})},
+    {0},
 };
+// clang-format on
 
 const FunctionGroup flatten_functions = {"Enumerate", functions};

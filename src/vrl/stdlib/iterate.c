@@ -1,4 +1,5 @@
 // The functions that take a closure over a container.
+#include "vrl/sieve.h"
 #include "vrl/stdlib/collection.h"
 
 static Value vrl_for_each(Call *call, const Value *args)
@@ -23,6 +24,22 @@ static Value vrl_filter(Call *call, const Value *args)
             subset_keep(call->arena, &kept, i, item);
     }
     return subset_finish(&kept);
+}
+
+static Value filter_by_key(Call *call, const Value *args)
+{
+    Sieve sieve = *(const Sieve *)call->prepared;
+    const Shape *shape = args[0].kind == VALUE_OBJECT ? args[0].object->shape : NULL;
+    const Sifting *sifting = sieve_recall(sieve, shape);
+    if (LIKELY(sifting)) {
+        Object *kept = object_of_shape(call->arena, sifting->to, 0);
+        sift(sifting, args[0].object, kept);
+        return value_object(kept);
+    }
+    Value kept = vrl_filter(call, args);
+    if (kept.kind == VALUE_OBJECT)
+        sieve_learn(sieve, shape, kept.object->shape);
+    return kept;
 }
 
 // A container is mapped first, and then the inside of what it became.
@@ -53,7 +70,8 @@ static Value map_keys(Call *call, Value container, bool is_recursive)
         Value item = container_items(container)[i];
         Value key = is_object ? call_closure(call, container_key(container, i), value_null()) : value_string(STR(""));
         if (key.kind != VALUE_STRING)
-            return has_failed(key) ? key : call_fail(call, "the closure gave %s, not a string", value_excerpt(key).text);
+            return has_failed(key) ? key
+                                   : call_fail(call, "the closure gave %s, not a string", value_excerpt(key).text);
         if (is_recursive && value_is_container(item) && has_failed(item = map_keys(call, item, true)))
             return item;
         if (is_object)
@@ -91,6 +109,12 @@ static void type_key(CallSite *site, Type *inputs)
 
 static void refine_filter(CallSite *site)
 {
+    if (site->closure_is_of_key) {
+        Sieve *sieve = ARENA_NEW(site->arena, Sieve);
+        *sieve = sieve_new();
+        site->prepared = sieve;
+        site->run = filter_by_key;
+    }
     site->result = type_of(site->args[0].type.kinds ? site->args[0].type.kinds : K_CONTAINER);
 }
 static void refine_map_keys(CallSite *site) { site->result = site->args[0].type; }
@@ -111,6 +135,7 @@ static void refine_map_values(CallSite *site)
     }
 }
 
+// clang-format off
 static const Function functions[] = {
     {"filter", "Keeps the items or fields for which the closure gives true.", vrl_filter, K_CONTAINER,
      PARAMS({"value", K_CONTAINER}),
@@ -130,5 +155,6 @@ static const Function functions[] = {
      .refine = refine_map_values, .closure = &(const ClosureSpec){1, K_ANY, type_value}},
     {0},
 };
+// clang-format on
 
 const FunctionGroup iterate_functions = {"Enumerate", functions};

@@ -142,88 +142,40 @@ static void refine_type_def(CallSite *site)
             .is_shallow = true                                                                                    \
     }
 
+// clang-format off
 static const Function functions[] = {
-    ASSERTION(
-        "array", K_ARRAY, "an array", EXAMPLE(array!(parse_json!("[7]")), [7])),
-        ASSERTION(
-            "bool", K_BOOL, "a boolean", EXAMPLE(bool(.debug) ?? false, false)),
-            ASSERTION(
-                "float", K_FLOAT, "a float", EXAMPLE(float!(parse_json!("0.25")), 0.25)),
-                ASSERTION(
-                    "int", K_INT, "an integer", EXAMPLE(int(.port) ?? 80, 80)),
-                    ASSERTION(
-                        "object", K_OBJECT, "an object", EXAMPLE(object(.tags) ?? {}, {})),
-                        ASSERTION(
-                            "string", K_STRING, "a string", EXAMPLE(string(.user) ?? "nobody", "nobody")),
-                            ASSERTION(
-                                "timestamp", K_TIMESTAMP, "a timestamp", EXAMPLE(timestamp(.seen) ?? null, null)),
-                                TEST_OF(
-                                    is_array,
-                                    "an array",
-                                    EXAMPLE(is_array([]), true)),
-                                    TEST_OF(
-                                        is_boolean,
-                                        "a boolean", EXAMPLE(is_boolean("yes"), false)),
-                                        TEST_OF(
-                                            is_float,
-                                            "a float", EXAMPLE(is_float(6 / 3), true)),
-                                            TEST_OF(
-                                                is_integer,
-                                                "an integer",
-                                                EXAMPLE(is_integer(2.0), false)),
-                                                TEST_OF(
-                                                    is_null, "null", EXAMPLE(is_null(.missing), true)),
-                                                    TEST_OF(
-                                                        is_nullish,
-                                                        "null, \"-\", or a string of white space at most",
-                                                        EXAMPLE(is_nullish("  "), true)),
-                                                        TEST_OF(
-                                                            is_object, "an object", EXAMPLE(is_object(.), true)),
-                                                            TEST_OF(
-                                                                is_regex,
-                                                                "a regex", EXAMPLE(is_regex("^a"), false)),
-                                                                TEST_OF(
-                                                                    is_string, "a string",
-                                                                    EXAMPLE(is_string(404), false)),
-                                                                    TEST_OF(
-                                                                        is_timestamp,
-                                                                        "a timestamp",
-                                                                        EXAMPLE(is_timestamp("2026-01-02T03:04:05Z"), false)),
-                                                                        {"is_empty",
-                                                                         "Tells whether a string, an array or an "
-                                                                         "object has nothing in it.",
-                                                                         vrl_is_empty, K_BOOL,
-                                                                         PARAMS({"value", K_STRING | K_CONTAINER}),
-                                                                         EXAMPLE(is_empty([null]), false),
-                                                                                      .is_shallow =
-                                                                                          true},
-                                                                         {"is_json",
-                                                                          "Tells whether a string is JSON, and if "
-                                                                          "asked, JSON of one kind.",
-                                                                          vrl_is_json, K_BOOL,
-                                                                          PARAMS({"value", K_STRING},
-                                                                                 {"variant", K_STRING, .optional = true,
-                                                                                  .constant = true,
-                                                                                  CHOICES(
-                                                                                      "object", "array", "bool",
-                                                                                      "number", "string", "null")}),
-                                                                          EXAMPLE(is_json("[1, 2]", variant: "object"), false)},
-                                                                          {"tag_types_externally",
-                                                                           "Wraps every value but containers and null "
-                                                                           "in an object whose one key names its kind.",
-                                                                           vrl_tag_types_externally,
-                                                                           K_CONTAINER | K_NULL,
-                                                                           PARAMS({"value", K_ANY}),
-                                                                           EXAMPLE(tag_types_externally({"port": 22}), {"port": {"integer": 22}}),
-                                                                                    .refine = refine_tag_types},
-                                                                               {"type_def",
-                                                                                "Shows what the type checker knows "
-                                                                                "of an expression, without running "
-                                                                                "it.",
-                                                                                NULL, K_ANY, PARAMS({"value", K_ANY}),
-                                                                                EXAMPLE(type_def(to_int(.n) ?? null), {"integer": true, "null": true}),
-                                                                                    .refine = refine_type_def},
-                                                                                {0},
+    ASSERTION("array", K_ARRAY, "an array", EXAMPLE(array!(parse_json!("[7]")), [7])),
+    ASSERTION("bool", K_BOOL, "a boolean", EXAMPLE(bool(.debug) ?? false, false)),
+    ASSERTION("float", K_FLOAT, "a float", EXAMPLE(float!(parse_json!("0.25")), 0.25)),
+    ASSERTION("int", K_INT, "an integer", EXAMPLE(int(.port) ?? 80, 80)),
+    ASSERTION("object", K_OBJECT, "an object", EXAMPLE(object(.tags) ?? {}, {})),
+    ASSERTION("string", K_STRING, "a string", EXAMPLE(string(.user) ?? "nobody", "nobody")),
+    ASSERTION("timestamp", K_TIMESTAMP, "a timestamp", EXAMPLE(timestamp(.seen) ?? null, null)),
+    TEST_OF(is_array, "an array", EXAMPLE(is_array([]), true)),
+    TEST_OF(is_boolean, "a boolean", EXAMPLE(is_boolean("yes"), false)),
+    TEST_OF(is_float, "a float", EXAMPLE(is_float(6 / 3), true)),
+    TEST_OF(is_integer, "an integer", EXAMPLE(is_integer(2.0), false)),
+    TEST_OF(is_null, "null", EXAMPLE(is_null(.missing), true)),
+    TEST_OF(is_nullish, "null, \"-\", or a string of white space at most", EXAMPLE(is_nullish("  "), true)),
+    TEST_OF(is_object, "an object", EXAMPLE(is_object(.), true)),
+    TEST_OF(is_regex, "a regex", EXAMPLE(is_regex("^a"), false)),
+    TEST_OF(is_string, "a string", EXAMPLE(is_string(404), false)),
+    TEST_OF(is_timestamp, "a timestamp", EXAMPLE(is_timestamp("2026-01-02T03:04:05Z"), false)),
+    {"is_empty", "Tells whether a string, an array or an object has nothing in it.", vrl_is_empty, K_BOOL,
+     PARAMS({"value", K_STRING | K_CONTAINER}), EXAMPLE(is_empty([null]), false), .is_shallow = true},
+    {"is_json", "Tells whether a string is JSON, and if asked, JSON of one kind.", vrl_is_json, K_BOOL,
+     PARAMS({"value", K_STRING},
+            {"variant", K_STRING, .optional = true, .constant = true,
+             CHOICES("object", "array", "bool", "number", "string", "null")}),
+     EXAMPLE(is_json("[1, 2]", variant: "object"), false)},
+    {"tag_types_externally", "Wraps every value but containers and null in an object whose one key names its kind.",
+     vrl_tag_types_externally, K_CONTAINER | K_NULL, PARAMS({"value", K_ANY}),
+     EXAMPLE(tag_types_externally({"port": 22}), {"port": {"integer": 22}}), .refine = refine_tag_types},
+    {"type_def", "Shows what the type checker knows of an expression, without running it.", NULL, K_ANY,
+     PARAMS({"value", K_ANY}), EXAMPLE(type_def(to_int(.n) ?? null), {"integer": true, "null": true}),
+     .refine = refine_type_def},
+    {0},
 };
+// clang-format on
 
 const FunctionGroup kind_functions = {"Type", functions};

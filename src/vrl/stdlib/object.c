@@ -130,28 +130,29 @@ static void refine_unnest(CallSite *site)
     site->result = type_array(site->types, copies, items->count, rest);
 }
 
+// clang-format off
 static const Function functions[] = {
     {"from_entries", "Makes an object from entries that have a `key` (or `name`) and a `value`.", vrl_from_entries,
-     K_OBJECT, PARAMS({"value", K_ARRAY}),
-     EXAMPLE(from_entries([{"name": "env", "value": "prod"}]), {"env": "prod"}), .is_shallow = true},
-     {"merge", "Adds the fields of `from` to `to`; with `deep`, objects that both have are merged too.", vrl_merge,
-      K_OBJECT, PARAMS({"to", K_OBJECT}, {"from", K_OBJECT}, {"deep", K_BOOL, "false"}),
-      EXAMPLE(merge({"tags": {"a": 1}}, {"tags": {"b": 2}}, deep: true), {"tags": {"a": 1, "b": 2}}), .is_shallow = true, .refine = refine_merge, .role = ROLE_UPDATES},
-          {"object_from_array", "Makes an object from pairs of key and value, or from values and their keys.",
-           vrl_object_from_array, K_OBJECT, PARAMS({"values", K_ARRAY}, {"keys", K_ARRAY, .optional = true}),
-           EXAMPLE(object_from_array([0, 71], keys: ["gpu", "temp"]), {"gpu": 0, "temp": 71}), .is_shallow = true},
-                   {"to_entries", "Lists an object's fields or an array's items, each as a `key` and a `value`.",
-                    vrl_to_entries, K_ARRAY, PARAMS({"value", K_CONTAINER}),
-                    EXAMPLE(to_entries({"env": "prod"}), [{"key": "env", "value": "prod"}]), .is_shallow = true,
-                                                          .prepare = prepare_to_entries},
-                            {"unnest",
-                             "Copies the path's root once for each item of the array at the path, with the item in the "
-                             "array's place.",
-                             vrl_unnest, K_ARRAY, PARAMS({"path", K_ARRAY, .is_path = true}),
-                             .example = {". = {\"host\": \"a\", \"cpu\": [0, 1]}; unnest(.cpu)",
-                                         "[{\"cpu\": 0, \"host\": \"a\"}, {\"cpu\": 1, \"host\": \"a\"}]"},
-                             .is_shallow = true, .refine = refine_unnest},
-                            {0},
+     K_OBJECT, PARAMS({"value", K_ARRAY}), EXAMPLE(from_entries([{"name": "env", "value": "prod"}]), {"env": "prod"}),
+     .is_shallow = true},
+    {"merge", "Adds the fields of `from` to `to`; with `deep`, objects that both have are merged too.", vrl_merge,
+     K_OBJECT, PARAMS({"to", K_OBJECT}, {"from", K_OBJECT}, {"deep", K_BOOL, "false"}),
+     EXAMPLE(merge({"tags": {"a": 1}}, {"tags": {"b": 2}}, deep: true), {"tags": {"a": 1, "b": 2}}), .is_shallow = true,
+     .refine = refine_merge, .role = ROLE_UPDATES},
+    {"object_from_array", "Makes an object from pairs of key and value, or from values and their keys.",
+     vrl_object_from_array, K_OBJECT, PARAMS({"values", K_ARRAY}, {"keys", K_ARRAY, .optional = true}),
+     EXAMPLE(object_from_array([0, 71], keys: ["gpu", "temp"]), {"gpu": 0, "temp": 71}), .is_shallow = true},
+    {"to_entries", "Lists an object's fields or an array's items, each as a `key` and a `value`.", vrl_to_entries,
+     K_ARRAY, PARAMS({"value", K_CONTAINER}), EXAMPLE(to_entries({"env": "prod"}), [{"key": "env", "value": "prod"}]),
+     .is_shallow = true, .prepare = prepare_to_entries},
+    {"unnest",
+     "Copies the path's root once for each item of the array at the path, with the item in the array's place.",
+     vrl_unnest, K_ARRAY, PARAMS({"path", K_ARRAY, .is_path = true}),
+     .example = {". = {\"host\": \"a\", \"cpu\": [0, 1]}; unnest(.cpu)",
+                 "[{\"cpu\": 0, \"host\": \"a\"}, {\"cpu\": 1, \"host\": \"a\"}]"}, .is_shallow = true,
+     .refine = refine_unnest},
+    {0},
 };
+// clang-format on
 
 const FunctionGroup object_functions = {"Object", functions};

@@ -20,13 +20,16 @@ static Value vrl_parse_json(Call *call, const Value *args)
 
 static void refine_parse_json(CallSite *site) { site->result = type_json(); }
 
+// clang-format off
 static const Function functions[] = {
     {"parse_json",
      "Parses JSON; what is deeper than `max_depth` stays text, and with `lossy` bad UTF-8 becomes U+FFFD.",
      vrl_parse_json, K_JSON,
      PARAMS({"value", K_STRING}, {"max_depth", K_INT, .optional = true}, {"lossy", K_BOOL, "true"}),
-     EXAMPLE(parse_json!("{\"load\": [0.5, 2]}"), {"load": [0.5, 2]}), .fallible = true, .refine = refine_parse_json},
-             {0},
+     EXAMPLE(parse_json!("{\"load\": [0.5, 2]}"), {"load": [0.5, 2]}), .fallible = true, .refine = refine_parse_json,
+     .role = ROLE_DECODES},
+    {0},
 };
+// clang-format on
 
 const FunctionGroup parse_json_functions = {"Parse", functions};

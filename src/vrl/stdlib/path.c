@@ -112,6 +112,7 @@ static void refine_update(CallSite *site)
         "value", K_CONTAINER, .unchecked = true \
     }
 
+// clang-format off
 static const Function functions[] = {
     {"del", "Removes a field or an item, and gives it; with `compact`, parents left empty go too.", NULL, K_ANY,
      PARAMS({"target", K_ANY, .is_path = true}, {"compact", K_BOOL, "false"}),
@@ -121,18 +122,18 @@ static const Function functions[] = {
      PARAMS({"field", K_ANY, .is_path = true}), .example = {".user = null; exists(.user)", "true"},
      .role = ROLE_TESTS_PATH},
     {"get", "Reads at a path that is given as an array of keys and indexes.", vrl_get, K_ANY,
-     PARAMS(SUBJECT, {"path", K_ARRAY}),
-     EXAMPLE(get!({"ports": [80, 443]}, ["ports", -1]), 443), .fallible = true, .is_shallow = true,
-                  .prepare = prepare_get, .role = ROLE_READS_PATH},
-     {"remove", "Gives a container without what is at a path; with `compact`, without parents left empty too.",
-      vrl_remove, K_CONTAINER, PARAMS(SUBJECT, {"path", K_ARRAY}, {"compact", K_BOOL, "false"}),
-      EXAMPLE(remove!({"id": 7, "token": "x"}, ["token"]), {"id": 7}), .fallible = true, .is_shallow = true,
-                       .prepare = prepare_path, .refine = refine_update, .role = ROLE_UPDATES},
-              {"set", "Gives a container with `data` written at a path.", vrl_set, K_CONTAINER,
-               PARAMS(SUBJECT, {"path", K_ARRAY}, {"data", K_ANY}),
-               EXAMPLE(set!({}, ["disk", "free"], 12), {"disk": {"free": 12}}), .fallible = true, .is_shallow = true, .prepare = prepare_path,
-                              .refine = refine_update, .role = ROLE_UPDATES},
-                            {0},
+     PARAMS(SUBJECT, {"path", K_ARRAY}), EXAMPLE(get!({"ports": [80, 443]}, ["ports", -1]), 443), .fallible = true,
+     .is_shallow = true, .prepare = prepare_get, .role = ROLE_READS_PATH},
+    {"remove", "Gives a container without what is at a path; with `compact`, without parents left empty too.",
+     vrl_remove, K_CONTAINER, PARAMS(SUBJECT, {"path", K_ARRAY}, {"compact", K_BOOL, "false"}),
+     EXAMPLE(remove!({"id": 7, "token": "x"}, ["token"]), {"id": 7}), .fallible = true, .is_shallow = true,
+     .prepare = prepare_path, .refine = refine_update, .role = ROLE_UPDATES},
+    {"set", "Gives a container with `data` written at a path.", vrl_set, K_CONTAINER,
+     PARAMS(SUBJECT, {"path", K_ARRAY}, {"data", K_ANY}),
+     EXAMPLE(set!({}, ["disk", "free"], 12), {"disk": {"free": 12}}), .fallible = true, .is_shallow = true,
+     .prepare = prepare_path, .refine = refine_update, .role = ROLE_UPDATES},
+    {0},
 };
+// clang-format on
 
 const FunctionGroup path_functions = {"Path", functions};
