@@ -25,6 +25,10 @@ static Fit accept_column(LogLine *line, size_t index, Str text, Str rest)
 
 static Fit read_words(LogLine *line, size_t index, Str rest)
 {
+    // Two blanks in a row may have had nothing between them. Such a column never comes first.
+    Str blank = str_span(rest.ptr - 1, str_end(rest));
+    if (is_white(blank.ptr[-1]) && next_is(rest, '['))
+        return accept_column(line, index, STR(""), blank);
     for (const char *start = rest.ptr; scan_while(&rest, is_visible).len; scan_while(&rest, is_white)) {
         Fit fit = accept_column(line, index, str_span(start, rest.ptr), rest);
         if (fit != MISFIT)

@@ -10,6 +10,7 @@
 
 typedef struct {
     Value value;
+    Str text;            // of a scalar, which is what counts for a key
     size_t size, height; // if written out in full
 } Node;
 
@@ -105,7 +106,7 @@ static bool read_scalar(Reader *in, bool is_key, Node *node)
                                        [VALUE_FLOAT] = YAML_FLOAT_TAG};
     Str text = arena_copy(in->arena, (Str){(const char *)in->event.data.scalar.value, in->event.data.scalar.length});
     const char *tag = (const char *)in->event.data.scalar.tag;
-    *node = (Node){.value = value_string(text), .size = text.len + 1};
+    *node = (Node){value_string(text), text, .size = text.len + 1};
     if (is_key)
         return true;
     if (!tag && in->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE) {
@@ -134,7 +135,7 @@ static bool read_child(Reader *in, size_t depth, bool is_key, Node *parent, Valu
         return false;
     parent->size += child.size;
     parent->height = MAX(parent->height, child.height + 1);
-    *value = child.value;
+    *value = is_key && child.text.ptr ? value_string(child.text) : child.value;
     return advance(in);
 }
 

@@ -47,7 +47,7 @@ static const Row clients[] = {
     ROBOT("Google Web Preview", "Google Web Preview"),
     ROBOT("FeedBurner/", "Google FeedBurner"),
     ROBOT("Yahoo! Slurp", "Yahoo! Slurp"),
-    ROBOT("YahooFeedSeeker|crawler \\(http://\\w+\\.yahoo\\.co\\.jp", "Yahoo! Japan"),
+    ROBOT("YahooFeedSeeker|Y!J-BR|crawler \\(http://\\w+\\.yahoo\\.co\\.jp", "Yahoo! Japan"),
     ROBOT("Yahoo Pipes", "Yahoo! Pipes"),
     ROBOT("msnbot", "msnbot"),
     ROBOT("bingbot", "bingbot"),
@@ -69,6 +69,7 @@ static const Row clients[] = {
     ROBOT("Indy Library", "Indy Library"),
     ROBOT("trendictionbot", "trendiction"),
 
+    DEVICE("(Google|Naver) (?:Wireless )?Transcoder", "Mobile Transcoder", "Mobile Transcoder", "mobilephone"),
     BROWSER("compatible; MSIE(?: " NUMBER ";)?", "Internet Explorer"),
     BROWSER("Trident/(?:.*? rv:" NUMBER ")?", "Internet Explorer"),
     BROWSER("IEMobile(?:/" NUMBER ";)?", "Internet Explorer"),

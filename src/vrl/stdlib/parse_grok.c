@@ -27,7 +27,6 @@ static bool add_grok(CallSite *site, Groks *groks, Grok *grok)
     site->prepared = groks;
     if (!grok) {
         site->blamed = &site->args[1];
-        site->error_code = 112;
         return false;
     }
     site_on_free(site, release_grok, grok);
