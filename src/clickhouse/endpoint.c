@@ -197,15 +197,23 @@ static bool add_auth(Endpoint *endpoint, const AuthOptions *auth, Error *err)
     return true;
 }
 
+static bool add_tls(Endpoint *endpoint, const TlsOptions *tls, Error *err)
+{
+    // Beside an http URL they are let pass, as in Vector.
+    bool given = tls->verify_certificate || tls->verify_hostname || tls->ca_file || tls->crt_file || tls->server_name;
+    if (given && endpoint->transport == TRANSPORT_NATIVE && !endpoint->secure)
+        return fail(err, ERR_CONFIG, "the URL does not ask for TLS; start it with clickhouses://");
+    endpoint->tls = *tls;
+    return tls_check(tls, err);
+}
+
 bool endpoint_configure(Endpoint *endpoint, const AuthOptions *auth, const TlsOptions *tls, const ProxyOptions *proxy,
                         Error *err)
 {
     if (auth && !add_auth(endpoint, auth, err))
         return fail_in(err, "auth");
-    if (tls && !tls_check(tls, err))
+    if (tls && !add_tls(endpoint, tls, err))
         return fail_in(err, "tls");
-    if (tls)
-        endpoint->tls = *tls;
     if (proxy)
         endpoint->proxy = *proxy;
     return true;

@@ -15,4 +15,4 @@ void frames_compress(Buf *out, Str bytes);
 bool frames_decompress(Buf *out, Str frames, Error *err);
 
 // From FRAME_HEADER_BYTES bytes, the size of the whole frame; zero if they are no frame's header.
-size_t frame_size(const char *header);
+size_t frame_size(const char *bytes);

@@ -170,15 +170,10 @@ static const char *url_part(Arena *arena, const char *url, CURLUPart which, unsi
     return copy;
 }
 
-static CURLcode on_tls(CURL *easy, void *ssl_context, void *context)
+static CURLcode on_tls(__attribute__((unused)) CURL *easy, void *ssl_context, void *context)
 {
     Exchange *x = context;
-    char *url = NULL; // after a redirect, not the request's
-    curl_easy_getinfo(easy, CURLINFO_EFFECTIVE_URL, &url);
-    const char *host = url_part(&x->arena, url, CURLUPART_HOST, 0);
-    if (host && *host == '[')
-        host = arena_text(&x->arena, (Str){host + 1, strlen(host) - 2});
-    if (tls_configure(ssl_context, x->client->options.tls, host ? host : "", x->err))
+    if (tls_configure(ssl_context, x->client->options.tls, x->err))
         return CURLE_OK;
     x->err->kind = ERR_RETRY;
     x->failed = !fail_in(x->err, "tls");
@@ -266,11 +261,11 @@ static bool set_target(Exchange *x)
     curl_easy_setopt(x->easy, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
     set_proxy(x, options->proxy, secure);
 
-    // tls_configure() chooses the authorities and checks the name.
+    // tls_configure() chooses the authorities.
     curl_easy_setopt(x->easy, CURLOPT_CAINFO, NULL);
     curl_easy_setopt(x->easy, CURLOPT_CAPATH, NULL);
-    curl_easy_setopt(x->easy, CURLOPT_SSL_VERIFYHOST, 0L);
-    curl_easy_setopt(x->easy, CURLOPT_SSL_VERIFYPEER, (long)(options->tls->verify_certificate != SWITCH_OFF));
+    curl_easy_setopt(x->easy, CURLOPT_SSL_VERIFYHOST, tls_checks_name(options->tls) ? 2L : 0L);
+    curl_easy_setopt(x->easy, CURLOPT_SSL_VERIFYPEER, (long)tls_checks_chain(options->tls));
     curl_easy_setopt(x->easy, CURLOPT_SSL_CTX_FUNCTION, on_tls);
     curl_easy_setopt(x->easy, CURLOPT_SSL_CTX_DATA, x);
     return !secure || !options->tls->server_name || set_server_name(x, options->tls->server_name, host);

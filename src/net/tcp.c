@@ -10,6 +10,7 @@
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 struct Tcp {
     int fd;
@@ -80,7 +81,7 @@ static bool is_address(const char *host)
 static bool shake_hands(Tcp *tcp, const char *host, const TlsOptions *options, Patience patience, Error *err)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
-    if (tls_configure(context, options, host, err))
+    if (tls_configure(context, options, err))
         tcp->tls = SSL_new(context);
     SSL_CTX_free(context);
     if (!tcp->tls) {
@@ -89,15 +90,19 @@ static bool shake_hands(Tcp *tcp, const char *host, const TlsOptions *options, P
     }
     SSL_set_fd(tcp->tls, tcp->fd);
     SSL_set_mode(tcp->tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS);
-    if (!is_address(tls_server_name(options, host)))
-        SSL_set_tlsext_host_name(tcp->tls, tls_server_name(options, host));
+    const char *name = options->server_name ? options->server_name : host;
+    if (!is_address(name))
+        SSL_set_tlsext_host_name(tcp->tls, name);
+    SSL_set_hostflags(tcp->tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    if (tls_checks_name(options) && SSL_set1_host(tcp->tls, name) != 1)
+        return fail(err, ERR_RETRY, "%s cannot be checked against a certificate", quoted(str_of(name)).text);
 
     ERR_clear_error();
     for (int result; (result = SSL_connect(tcp->tls)) != 1;) {
         if (await_retry(tcp, result, POLLIN, patience, err))
             continue;
         long verdict = SSL_get_verify_result(tcp->tls);
-        if (verdict != X509_V_OK && options->verify_certificate != SWITCH_OFF)
+        if (verdict != X509_V_OK && tls_checks_chain(options))
             return fail(err, ERR_RETRY, "the server's certificate: %s", X509_verify_cert_error_string(verdict));
         return fail_in(err, "starting TLS");
     }

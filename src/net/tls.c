@@ -6,7 +6,6 @@
 #include <openssl/err.h>
 #include <openssl/pkcs12.h>
 #include <openssl/ssl.h>
-#include <openssl/x509v3.h>
 
 typedef STACK_OF(X509) Chain;
 
@@ -108,21 +107,15 @@ static bool load_files(SSL_CTX *context, const TlsOptions *options, Error *err)
            (!(options->crt_file || options->key_file) || present_identity(context, options, err));
 }
 
-bool tls_configure(SSL_CTX *context, const TlsOptions *options, const char *host, Error *err)
+bool tls_configure(SSL_CTX *context, const TlsOptions *options, Error *err)
 {
-    bool verify = options->verify_certificate != SWITCH_OFF;
+    bool verify = tls_checks_chain(options);
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_verify(context, verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
     if (verify && !options->ca_file)
         SSL_CTX_set_default_verify_paths(context);
-
-    X509_VERIFY_PARAM *rules = SSL_CTX_get0_param(context);
-    X509_VERIFY_PARAM_set_flags(rules, X509_V_FLAG_PARTIAL_CHAIN); // whatever ca_file holds is trusted, root or not
-    X509_VERIFY_PARAM_set_hostflags(rules, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    const char *name = tls_server_name(options, host);
-    if (options->verify_hostname != SWITCH_OFF && !X509_VERIFY_PARAM_set1_ip_asc(rules, name) &&
-        (!*name || !X509_VERIFY_PARAM_set1_host(rules, name, 0)))
-        return fail(err, ERR_CONFIG, "%s cannot be checked against a certificate", quoted(str_of(name)).text);
+    // Whatever ca_file holds is trusted, root or not.
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     return load_files(context, options, err);
 }
 

@@ -5,17 +5,17 @@
 
 #include <openssl/types.h>
 
-// Sets up a client's context for connections to `host`. Files are read anew each time, so certificates can be renewed
-// without a restart. Errors are ERR_CONFIG and name the option.
-bool tls_configure(SSL_CTX *context, const TlsOptions *options, const char *host, Error *err);
+// Sets up a client's context, all but the check of the server's name. Files are read anew each time, so certificates
+// can be renewed without a restart. Errors are ERR_CONFIG and name the option.
+bool tls_configure(SSL_CTX *context, const TlsOptions *options, Error *err);
 
 // Whether the files that the options name can be used. If they name none, OpenSSL is left untouched.
 bool tls_check(const TlsOptions *options, Error *err);
 
-// The name that the certificate must hold.
-static inline const char *tls_server_name(const TlsOptions *options, const char *host)
+static inline bool tls_checks_chain(const TlsOptions *options) { return options->verify_certificate != SWITCH_OFF; }
+static inline bool tls_checks_name(const TlsOptions *options)
 {
-    return options->server_name ? options->server_name : host;
+    return tls_checks_chain(options) && options->verify_hostname != SWITCH_OFF;
 }
 
 // Why the last call of OpenSSL on this thread failed, or NULL if it gave no reason. Clears its errors.

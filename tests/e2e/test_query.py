@@ -86,6 +86,7 @@ def test_sinks_with_different_servers_need_a_choice(millrace, db):
 @pytest.mark.threaded
 def test_tls_verifies_the_authority_and_the_name(millrace, db, transport, certificates):
     ca, stranger = certificates.path("ca.crt"), certificates.path("stranger.crt")
+    mismatch = {"http": "no alternative certificate subject name matches", "native": "mismatch"}[transport]
     with tls_front(certificates, port_of(db, transport)) as port:
 
         def over_tls(host, code=0, env=None, **tls):
@@ -96,8 +97,8 @@ def test_tls_verifies_the_authority_and_the_name(millrace, db, transport, certif
         assert over_tls("localhost", env={"SSL_CERT_FILE": ca}) == "default"
         assert "self-signed certificate" in over_tls("localhost", code=1)
         assert "self-signed certificate" in over_tls("localhost", 1, {"SSL_CERT_FILE": ca}, ca_file=stranger)
-        assert "mismatch" in over_tls("127.0.0.1", code=1, ca_file=ca)
-        assert "mismatch" in over_tls("localhost", code=1, ca_file=ca, server_name="other")
+        assert mismatch in over_tls("127.0.0.1", code=1, ca_file=ca)
+        assert mismatch in over_tls("localhost", code=1, ca_file=ca, server_name="other")
         assert over_tls("127.0.0.1", ca_file=ca, server_name="localhost") == "default"
         assert over_tls("127.0.0.1", ca_file=ca, verify_hostname=False) == "default"
         assert "self-signed certificate" in over_tls("127.0.0.1", code=1, verify_hostname=False)

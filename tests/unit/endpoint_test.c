@@ -93,6 +93,7 @@ TEST(option_groups_must_suit_the_url)
     expect_contains(configured("ch", (AuthOptions){.user = "me"}, plain), "`user` needs `strategy: basic`");
     expect_contains(configured("ch", (AuthOptions){AUTH_BASIC, "me"}, plain), "needs `password`");
     expect_contains(configured("ch", (AuthOptions){AUTH_CUSTOM, .value = "a\r\nb: c"}, plain), "line break");
+    expect_contains(configured("clickhouse://ch", none, (TlsOptions){.server_name = "ch"}), "does not ask for TLS");
     expect_contains(configured("https://ch", none, (TlsOptions){.ca_file = "absent"}), "tls: ca_file: opening absent");
     expect_contains(configured("https://ch", none, (TlsOptions){.ca_file = "/dev/null"}), "holds no certificate");
 }
