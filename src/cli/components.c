@@ -20,6 +20,7 @@
     X(TransformType, route_transform) \
     /* sinks */ \
     X(SinkType, blackhole_sink) \
+    X(SinkType, clickhouse_sink) \
     X(SinkType, console_sink) \
     /* the end */
 // clang-format on

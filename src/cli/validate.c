@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "pipeline/sink.h"
 
 #include <stdio.h>
 
@@ -6,16 +7,29 @@ typedef struct {
     bool deny_warnings, no_environment, skip_healthchecks, json;
 } Validate;
 
+static void check_sinks(const Graph *graph, Report *report)
+{
+    VEC_EACH (item, &graph->components) {
+        const Component *component = *item;
+        const SinkType *sink = (const SinkType *)component->type;
+        if (component->type->kind == COMPONENT_SINK && sink->check)
+            sink->check(component->self, component->node->key_place, report);
+    }
+}
+
 static bool validate_run(void *self, const Invocation *call, Error *err)
 {
     const Validate *validate = self;
     Report report = {.as_json = validate->json};
     Graph *graph = command_build_graph(&call->config, &report);
+    size_t components = graph ? graph->components.count : 0;
+    if (graph && !validate->no_environment && !validate->skip_healthchecks)
+        check_sinks(graph, &report);
+    if (graph)
+        graph_free(graph);
     command_print_report(&report, err);
-    if (!graph)
+    if (report.errors > 0)
         return false;
-    size_t components = graph->components.count;
-    graph_free(graph);
     if (validate->deny_warnings && report.warnings > 0)
         return fail(err, ERR_CONFIG, "the config has warnings, and --deny-warnings was given");
     if (!validate->json)

@@ -68,6 +68,7 @@ bool call_refused(Call *call, int code, Str message)
     Failure *failure = call->failure;
     failure->code = code;
     failure->reach = REACH_REFUSED;
+    failure->in_view = str_find(message, STR("while pushing to view"));
     error_set(&failure->error, ERR_RETRY, "code %d: %.*s", code, STR_ARG(message));
     for (char *at = failure->error.text; *at; at++)
         if ((unsigned char)*at < ' ')

@@ -23,6 +23,7 @@ typedef struct {
     int code;    // ClickHouse's, or zero if the failure is not its exception
     int status;  // HTTP's, or zero
     Reach reach;
+    bool in_view; // the exception says that it came from a materialized view
 } Failure;
 
 // Column names, and one value for each column of each row, as the block decoder gives them.

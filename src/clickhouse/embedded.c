@@ -291,6 +291,14 @@ const Endpoint *embedded_endpoint(const Embedded *embedded, Transport transport)
 
 const char *embedded_folder(const Embedded *embedded) { return embedded->folder; }
 
+int64_t embedded_last_crash_ms(const Embedded *e)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" ENGINE_CRASH_FILE, e->folder);
+    struct stat file;
+    return stat(path, &file) < 0 ? 0 : file.st_mtim.tv_sec * 1000 + file.st_mtim.tv_nsec / 1000000;
+}
+
 void embedded_stop(Embedded *embedded)
 {
     if (!embedded)

@@ -19,6 +19,9 @@ const Endpoint *embedded_endpoint(const Embedded *embedded, Transport transport)
 
 const char *embedded_folder(const Embedded *embedded); // an absolute path; the password is in its file `password`
 
+// When an engine last found that the one before it had not stopped cleanly, in Unix milliseconds; zero if never.
+int64_t embedded_last_crash_ms(const Embedded *embedded);
+
 // Gives up the lease and, if it was the last, waits for the engine to end.
 void embedded_stop(Embedded *embedded);
 

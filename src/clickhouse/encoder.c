@@ -230,6 +230,19 @@ static void start_afresh(ChEncoder *encoder)
     encoder->latest = NULL;
 }
 
+static size_t count_bytes(const ChColumn *columns, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += columns[i].data.len + count_bytes(columns[i].members, columns[i].member_count);
+    return bytes;
+}
+
+size_t ch_encoder_bytes(const ChEncoder *encoder)
+{
+    return count_bytes(encoder->columns, encoder->table->columns.count);
+}
+
 bool ch_encoder_finish(ChEncoder *encoder, ChGroup *group)
 {
     if (encoder->groups_given == encoder->groups.count) {

@@ -30,6 +30,9 @@ typedef struct {
 // Appends a copy of the whole row, or else nothing.
 bool ch_encoder_add(ChEncoder *encoder, Value row, ChRules rules, ChFault *fault);
 
+// About how large its blocks would be now.
+size_t ch_encoder_bytes(const ChEncoder *encoder);
+
 typedef struct {
     size_t rows;
     const ChHeading *columns; // in the table's order

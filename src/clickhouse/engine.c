@@ -116,7 +116,9 @@ static bool serve(const char *folder, const char *library, Error *err)
     // The database `default` shows the files of the working folder as tables, so let there be none.
     if (chdir(folder) < 0 || (mkdir("empty", 0700) < 0 && errno != EEXIST) || chdir("empty") < 0)
         return fail_errno(err, "entering %s/empty", folder);
-    if (!open_inputs(&engine, err))
+    bool crashed = access("../" ENGINE_RUNNING_FILE, F_OK) == 0;
+    if (!file_replace(crashed ? "../" ENGINE_CRASH_FILE : "../" ENGINE_RUNNING_FILE, STR(""), err) ||
+        !open_inputs(&engine, err))
         return false;
     void *handle = dlopen(library, RTLD_NOW);
     void *(*query_cmdline)(int, char **) = handle ? dlsym(handle, "chdb_query_cmdline") : NULL;
@@ -137,6 +139,7 @@ static bool serve(const char *folder, const char *library, Error *err)
     };
     pthread_detach(thread_start("steer", steer, &engine));
     query_cmdline(COUNT(arguments) - 1, arguments);
+    unlink("../" ENGINE_RUNNING_FILE);
     return true;
 }
 

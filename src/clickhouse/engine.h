@@ -13,6 +13,10 @@
 #define ENGINE_USER "millrace"
 enum { ENGINE_LOCK_FD = 3 };
 
+// The first exists from an engine's start to its clean stop. One that finds it there writes the second.
+#define ENGINE_RUNNING_FILE "running"
+#define ENGINE_CRASH_FILE "crashed"
+
 // Each byte of the lock file is a lock of its own.
 typedef enum {
     ENGINE_LEASE, // shared by the users; the engine waits to have it alone, and keeps it while it stops

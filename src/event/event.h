@@ -10,15 +10,23 @@
 // Bits, so that a set of them can say what a component gives or takes.
 typedef enum { EVENT_LOG = 1, EVENT_METRIC = 2, EVENT_TRACE = 4, EVENT_ANY = 7 } EventType;
 
+typedef struct Origin Origin;
+
 typedef struct {
     Value body;     // VRL's `.`
     Value metadata; // VRL's `%`; null stands for an empty object
     // Why a remap failed on this event and passed it on unchanged, or NULL. Sinks then make up no values for it.
     const char *failure;
-    const struct Origin *origin; // goes with `failure`; the worker keeps it
+    const Origin *origin; // goes with `failure`; the worker keeps it
     EventType type;
     const Object *secrets; // of VRL's set_secret(), or NULL; never stored or shown
 } Event;
+
+// The remap that failed, and the event as it got there. A reject is replayed from that point.
+struct Origin {
+    const char *component;
+    Event event;
+};
 
 static inline const Value *event_find(const Event *event, EventPath at)
 {

@@ -53,8 +53,16 @@ void parcel_reject(Parcel *parcel, const Event *row, Fault fault)
 {
     Flight *flight = flight_of(parcel);
     Reject reject = {str_of(flight->sink->component->id), fault, *row, .destination = parcel->lane.destination};
+    reject_trace_back(&reject);
     reject_keep(&flight->rejects, &reject, &flight->sink->reject_gate);
     flight->rows_rejected++;
+}
+
+void parcel_undo(Parcel *parcel)
+{
+    Flight *flight = flight_of(parcel);
+    commit_clear(&flight->commit);
+    flight->rejects.len = flight->rows_put_back = flight->rows_rejected = 0;
 }
 
 void parcel_count_doubled(Parcel *parcel, size_t rows)
@@ -70,8 +78,7 @@ static bool attempt(Flight *flight, Arena *arena, void *sender, Error *err)
     Parcel *parcel = &flight->parcel;
     *parcel = (Parcel){parcel->lane, .memo = buf_str(&flight->memo), .failures = parcel->failures, .arena = arena,
                        .sender = sender};
-    commit_clear(&flight->commit);
-    flight->rejects.len = flight->rows_put_back = flight->rows_rejected = 0;
+    parcel_undo(parcel);
 
     Str lane = buf_str(&flight->lane);
     if (!spool_read(sink->commons->spool, lane, flight->run.extent, arena, &parcel->blocks, err)) {

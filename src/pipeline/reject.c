@@ -6,6 +6,14 @@ static const char *const type_names[] = {[EVENT_LOG] = "log", [EVENT_METRIC] = "
 
 static Value text_or_null(Str text) { return text.len ? value_string(text) : value_null(); }
 
+void reject_trace_back(Reject *reject)
+{
+    const Origin *origin = reject->event.origin;
+    if (origin)
+        *reject =
+            (Reject){reject->component, reject->fault, origin->event, str_of(origin->component), reject->component};
+}
+
 void reject_keep(Buf *out, const Reject *reject, LogGate *gate)
 {
     const Fault *fault = &reject->fault;

@@ -17,6 +17,9 @@ typedef struct {
     Str destination; // for a row that was already bound for a table
 } Reject;
 
+// For a sink's reject: if a remap had failed on the event, that is where its replay is to start.
+void reject_trace_back(Reject *reject);
+
 // Appends the reject, and tells the log if the gate lets it.
 void reject_keep(Buf *out, const Reject *reject, LogGate *gate);
 

@@ -45,6 +45,9 @@ typedef struct {
 typedef struct {
     ComponentType component;
 
+    // For `validate`: asks the server, without changing anything. May be NULL.
+    void (*check)(void *self, Place place, Report *report);
+
     // Before the first encode() and after the last deliver(). Either may be NULL. A server that is down is no reason
     // for start() to fail.
     bool (*start)(void *self, Sink *sink, Pace *pace, Error *err);
@@ -107,6 +110,7 @@ void parcel_allow_overtakes(Parcel *parcel, size_t parcels);
 // nor rejected count as delivered.
 void parcel_put_back(Parcel *parcel, LaneName lane, Block block);
 void parcel_reject(Parcel *parcel, const Event *row, Fault fault);
+void parcel_undo(Parcel *parcel); // forgets both
 
 // Counts rows that the destination may now get for a second time.
 void parcel_count_doubled(Parcel *parcel, size_t rows);

@@ -6,12 +6,6 @@
 enum { SLICE_EVENTS = 128 };
 static const size_t slice_bytes = 128 * KIB;
 
-// The remap that failed on an event, and the event as that remap got it.
-struct Origin {
-    const char *component;
-    Event event;
-};
-
 // One worker's view of a stage.
 typedef struct {
     Stage *stage;
@@ -75,12 +69,12 @@ Arena *work_arena(Work *work) { return &work->arena; }
 
 Str work_destination(const Work *work) { return work->destination; }
 
-static NOINLINE const struct Origin *origin_of_failure(Work *work)
+static NOINLINE const Origin *origin_of_failure(Work *work)
 {
     if (!work->input || work->input->origin)
         return work->input ? work->input->origin : NULL;
-    struct Origin *origin = ARENA_NEW(&work->arena, struct Origin);
-    *origin = (struct Origin){work->current->wired->id, *work->input};
+    Origin *origin = ARENA_NEW(&work->arena, Origin);
+    *origin = (Origin){work->current->wired->id, *work->input};
     return origin;
 }
 
@@ -107,11 +101,8 @@ void work_reject(Work *work, const Event *event, Fault fault)
     Station *station = work->current;
     Reject reject = {str_of(station->wired->id), fault, *event, .replay_to = work->only_sink,
                      .destination = work->destination};
-    if (event->origin && station->encoder) {
-        reject.event = event->origin->event;
-        reject.replay_at = str_of(event->origin->component);
-        reject.replay_to = reject.component;
-    }
+    if (station->encoder)
+        reject_trace_back(&reject);
     reject_keep(&work->rejects, &reject, &station->stage->reject_gate);
     work->reject_count++;
     station->tally.rejected++;

@@ -1,0 +1,111 @@
+#include "sinks/clickhouse/sink.h"
+
+#include "clickhouse/draft.h"
+#include "clickhouse/sql.h"
+
+static void draft_row(void *draft, const Row *row, __attribute__((unused)) Arena *arena)
+{
+    // An event whose remap failed is in the wrong shape to decide a table's.
+    if (row->is_offered)
+        ((Draft *)draft)->has_metrics = true;
+    else if (!row->event.failure)
+        draft_add_log(draft, row->event.body);
+}
+
+static bool execute(Delivery *delivery, Str sql)
+{
+    return client_execute(delivery->client, sql, (TextMap){0}, &delivery->failure);
+}
+
+static bool create_table(Delivery *delivery, Str sql)
+{
+    if (execute(delivery, sql))
+        return true;
+    Buf create_database = {.arena = delivery->parcel->arena};
+    buf_add_text(&create_database, "CREATE DATABASE IF NOT EXISTS ");
+    sql_identifier(&create_database, delivery->name.database);
+    return delivery->failure.code == CODE_UNKNOWN_DATABASE && execute(delivery, buf_str(&create_database)) &&
+           execute(delivery, sql);
+}
+
+bool fit_table(Delivery *delivery)
+{
+    ClickHouse *ch = delivery->ch;
+    Str destination = delivery->parcel->lane.destination;
+    Error *err = &delivery->failure.error;
+    bool exists = delivery->schema, may_create = ch->create_table == SWITCH_ON;
+    if (exists ? ch->add_columns != SWITCH_ON : !may_create && !catalog_first_mention(ch, destination, STR("\0create")))
+        return exists;
+
+    AUTO(draft_free) Draft draft = {0};
+    Buf sql = {.arena = delivery->parcel->arena};
+    if (!load_each_row(&delivery->load, draft_row, &draft, err))
+        return false;
+    if (exists ? !draft_add_columns(&draft, delivery->name, delivery->schema, &sql)
+               : !draft_create_table(&draft, delivery->name, ch->create_table_ttl_days, &sql))
+        return exists ||
+               (may_create && reject_all(delivery, "there is no table, and nothing in the event to make one from"));
+    if (!exists && !may_create) {
+        log_info(ch->id, "this table would fit the events; `create_table: true` would have made it: %s",
+                 buf_text(&sql));
+        return false;
+    }
+    if (!(exists ? execute(delivery, buf_str(&sql)) : create_table(delivery, buf_str(&sql))))
+        return fail_in(err, exists ? "adding columns" : "creating the table");
+    if (exists)
+        log_info(ch->id, "%s", buf_text(&sql));
+    else
+        log_info(ch->id, "created the table %.*s", STR_ARG(destination));
+    schema_release(&delivery->schema);
+    return (delivery->schema = catalog_fetch(ch, delivery->client, destination, &delivery->failure));
+}
+
+typedef struct {
+    Delivery *delivery;
+    ChEncoder *encoder;
+} Rewriter;
+
+static void rewrite_row(void *context, const Row *row, Arena *arena)
+{
+    const Rewriter *rewriter = context;
+    Delivery *delivery = rewriter->delivery;
+    ClickHouse *ch = delivery->ch;
+    ChFault fault;
+    if (!row_encode(ch, delivery->parcel->lane.destination, delivery->schema, rewriter->encoder, row,
+                    ch->skip_unknown_fields == SWITCH_OFF, arena, &fault))
+        parcel_reject(delivery->parcel, &row->event, row_fault(arena, row, &fault));
+}
+
+bool rewrite(Delivery *delivery, Loads *loads)
+{
+    Arena *arena = delivery->parcel->arena;
+    Rewriter rewriter = {delivery, ch_encoder_new(delivery->schema->table)};
+    bool ok = load_each_row(&delivery->load, rewrite_row, &rewriter, &delivery->failure.error);
+    report_unknown_fields(delivery->ch, delivery->parcel->lane.destination, rewriter.encoder);
+    for (ChGroup group; ch_encoder_finish(rewriter.encoder, &group);) {
+        Load load = {native_variant(arena, group.columns, group.column_count)};
+        VEC_PUSH_IN(arena, &load.blocks, block_compress(&(Buf){.arena = arena}, group.bytes, group.rows));
+        VEC_PUSH_IN(arena, loads, load);
+    }
+    ch_encoder_free(rewriter.encoder);
+    return ok;
+}
+
+typedef struct {
+    Parcel *parcel;
+    const char *reason;
+} Rejection;
+
+static void reject_row(void *context, const Row *row, Arena *arena)
+{
+    const Rejection *rejection = context;
+    const char *failure = row->event.failure;
+    parcel_reject(rejection->parcel, &row->event,
+                  (Fault){failure ? arena_format(arena, "%s; a remap had failed: %s", rejection->reason, failure)
+                                  : rejection->reason});
+}
+
+bool reject_all(Delivery *delivery, const char *reason)
+{
+    return load_each_row(&delivery->load, reject_row, &(Rejection){delivery->parcel, reason}, &delivery->failure.error);
+}

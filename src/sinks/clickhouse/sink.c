@@ -1,0 +1,292 @@
+#include "sinks/clickhouse/sink.h"
+
+#include "base/number.h"
+#include "clickhouse/sql.h"
+#include "config/options.h"
+#include "pipeline/graph.h"
+
+#include <inttypes.h>
+
+enum { DEFAULT_IN_FLIGHT = 3, MAX_IN_FLIGHT = 32 };
+
+static void add_setting(ClickHouse *ch, Arena *arena, const char *name, const char *value)
+{
+    TextMap *all = &ch->settings;
+    all->items = arena_grow(arena, all->items, all->count * sizeof(TextPair), (all->count + 1) * sizeof(TextPair));
+    all->items[all->count++] = (TextPair){name, value};
+}
+
+// Vector's own names for some of the server's settings.
+static void prepare_settings(ClickHouse *ch, Arena *arena)
+{
+    static const char *const names[] = {
+        "async_insert",
+        "wait_for_async_insert",
+        "wait_for_async_insert_timeout",
+        "async_insert_deduplicate",
+        "async_insert_max_data_size",
+        "async_insert_max_query_number",
+    };
+    const AsyncInsert *async = &ch->query_settings.async_insert_settings;
+    const char *values[] = {async->enabled,     async->wait_for_processing, async->wait_for_processing_timeout,
+                            async->deduplicate, async->max_data_size,       async->max_query_number};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (values[i])
+            add_setting(ch, arena, names[i], values[i]);
+    if (ch->insert_random_shard)
+        add_setting(ch, arena, "insert_distributed_one_random_shard", "1");
+    // Some server versions refuse to combine asynchronous inserts with deduplication in views.
+    if (async->enabled && str_is(STR("true"), async->enabled))
+        add_setting(ch, arena, "deduplicate_blocks_in_dependent_materialized_views", "0");
+}
+
+static bool prepare_server(ClickHouse *ch, Setup *setup)
+{
+    Error err;
+    ServerOptions *server = &ch->server;
+    proxy_inherit(&server->proxy, &setup->globals->proxy);
+    if (!endpoint_parse(setup->arena, server->endpoint, &ch->parsed, &err) ||
+        !endpoint_configure(&ch->parsed, &server->auth, &server->tls, &server->proxy, &err))
+        return setup_fail(setup, "endpoint", "%s", err.text);
+    ch->endpoint = &ch->parsed;
+    ch->address =
+        arena_format(setup->arena, "%s as %s", ch->parsed.shown, ch->parsed.auth.user ? ch->parsed.auth.user : "");
+    Switch *owned_by_us[] = {&ch->create_table, &ch->add_columns};
+    for (size_t i = 0; i < COUNT(owned_by_us); i++)
+        if (ch->parsed.embedded && *owned_by_us[i] == SWITCH_UNSET)
+            *owned_by_us[i] = SWITCH_ON;
+    return true;
+}
+
+static bool prepare_names(ClickHouse *ch, Setup *setup)
+{
+    const char *database = ch->database_text     ? ch->database_text
+                           : ch->parsed.database ? ch->parsed.database
+                                                 : "default";
+    if (!*database || !*ch->table_text)
+        return setup_fail(setup, *database ? "table" : "database", "the name is empty");
+    if (!template_prepare(&ch->database, database, !ch->unconfined, setup, "database") ||
+        !template_prepare(&ch->table, ch->table_text, !ch->unconfined, setup, "table"))
+        return false;
+    Buf destination = {.arena = setup->arena};
+    if (template_is_constant(&ch->database) && template_is_constant(&ch->table))
+        sql_table(&destination, ch->database.text, ch->table.text);
+    ch->only_destination = buf_str(&destination);
+    return true;
+}
+
+static bool prepare_request(ClickHouse *ch, Setup *setup)
+{
+    if (!node_get(node_get(setup->node, "request"), "retry_attempts"))
+        ch->request.retry_attempts = UINT64_MAX;
+    Str concurrency = str_of(ch->request.concurrency);
+    ch->in_flight = str_is(concurrency, "none") ? 1 : str_is(concurrency, "adaptive") ? DEFAULT_IN_FLIGHT : 0;
+    if (!ch->in_flight && (!number_parse_uint(concurrency, &ch->in_flight) || ch->in_flight == 0))
+        return setup_fail(setup, "request.concurrency", "expected adaptive, none or a number from 1, not %s",
+                          quoted(concurrency).text);
+    return true;
+}
+
+static bool clickhouse_prepare(void *self, Setup *setup)
+{
+    ClickHouse *ch = self;
+    ch->id = setup->id;
+    ch->globals = setup->globals;
+    ch->shared = setup->component->shared;
+    prepare_settings(ch, setup->arena);
+    return prepare_server(ch, setup) && prepare_names(ch, setup) && prepare_request(ch, setup) &&
+           selection_prepare(&ch->encoding, setup);
+}
+
+// A missing table is no ill health: it may be made later, or by us.
+static bool look_at_server(ClickHouse *ch, Client *client, Failure *failure)
+{
+    if (ch->only_destination.len == 0)
+        return client_execute(client, STR("SELECT 1"), (TextMap){0}, failure);
+    AUTO(schema_release) Schema *schema = catalog_fetch(ch, client, ch->only_destination, failure);
+    return schema || failure->code == CODE_UNKNOWN_TABLE;
+}
+
+static void clickhouse_stop(void *self)
+{
+    ClickHouse *ch = self;
+    if (ch->unknown_fields > 0)
+        log_warn(ch->id, "%" PRIu64 " fields had no column", ch->unknown_fields);
+    if (ch->expired_rows > 0)
+        log_warn(ch->id, "%" PRIu64 " rows were already past their table's TTL", ch->expired_rows);
+    catalog_close(ch);
+    if (ch->embedded)
+        embedded_stop(ch->embedded);
+}
+
+static bool clickhouse_start(void *self, Sink *sink, Pace *pace, Error *err)
+{
+    ClickHouse *ch = self;
+    const Globals *globals = ch->globals;
+    if (ch->parsed.embedded) {
+        if (!(ch->embedded = embedded_start(globals->data_dir, globals->embedded.memory_bytes, err)))
+            return false;
+        ch->endpoint = embedded_endpoint(ch->embedded, TRANSPORT_NATIVE);
+    }
+    ch->cancel = sink_cancel(sink);
+    catalog_open(ch);
+    Failure failure;
+    if (!look_at_server(ch, ch->catalog.client, &failure) && ch->shared->healthcheck && globals->healthchecks.enabled) {
+        if (globals->healthchecks.require_healthy) {
+            error_set(err, ERR_CONFIG, "the health check failed: %s: %s", ch->endpoint->shown, failure.error.text);
+            clickhouse_stop(ch);
+            return false;
+        }
+        log_warn(ch->id, "the health check failed, so data may have to wait in the spool: %s: %s", ch->endpoint->shown,
+                 failure.error.text);
+    }
+    *pace = (Pace){
+        .max_rows = ch->batch.max_events,
+        .max_bytes = ch->batch.max_bytes,
+        .linger_ms = ch->batch.timeout_ms,
+        .in_flight = MIN(ch->in_flight, MAX_IN_FLIGHT),
+        .first_backoff_ms = ch->request.first_backoff_ms,
+        .max_backoff_ms = ch->request.max_backoff_ms,
+        .max_parcels = ch->request.rate_limit_num,
+        .window_ms = ch->request.rate_limit_ms,
+    };
+    return true;
+}
+
+static void clickhouse_check(void *self, Place place, Report *report)
+{
+    const ClickHouse *ch = self;
+    if (ch->parsed.embedded || !ch->shared->healthcheck || !ch->globals->healthchecks.enabled)
+        return;
+    AUTO(arena_free) Arena arena = {0};
+    Failure failure = {0};
+    Client *client = client_new(ch->endpoint, 5 * (int64_t)CHECK_TIMEOUT_MS, NULL);
+    AUTO(schema_release) Schema *schema = NULL;
+    bool ok = ch->only_destination.len
+                  ? (schema = schema_fetch(client, destination_name(&arena, ch->only_destination), &failure)) != NULL
+                  : client_execute(client, STR("SELECT 1"), (TextMap){0}, &failure);
+    client_free(client);
+    Buf advice = {.arena = &arena};
+    if (schema)
+        schema_advice(&advice, schema);
+    else if (!ok && failure.code != CODE_UNKNOWN_TABLE)
+        report_error(report, place, "sinks.%s: %s: %s", ch->id, ch->endpoint->shown, failure.error.text);
+    else if (!ok && ch->create_table != SWITCH_ON)
+        buf_format(&advice, "%.*s: %s", STR_ARG(ch->only_destination), failure.error.text);
+    if (advice.len > 0)
+        report_warning(report, place, "sinks.%s: %s", ch->id, buf_text(&advice));
+}
+
+static void clickhouse_refresh(void *self)
+{
+    ClickHouse *ch = self;
+    catalog_expire(ch);
+    LOCK(&ch->catalog.checking);
+    look_at_server(ch, ch->catalog.client, &(Failure){0});
+}
+
+static const char *clickhouse_address(const void *self) { return ((const ClickHouse *)self)->address; }
+
+static void clickhouse_sender_release(void *sender)
+{
+    if (*(Client **)sender)
+        client_free(*(Client **)sender);
+}
+
+static const Option batch_options[] = {
+    OPTION(BatchOptions, max_events, OPT_COUNT, "100000", "An insert closes at this many rows,", .positive = true),
+    OPTION(BatchOptions, max_bytes, OPT_BYTES, "16MiB", "or at about this many bytes before compression,",
+           .positive = true),
+    OPTION_NAMED("timeout_secs", BatchOptions, timeout_ms, OPT_SECONDS, "1",
+                 "or when its first row has waited this long."),
+    {0},
+};
+
+static const Option request_options[] = {
+    OPTION(RequestOptions, concurrency, OPT_TEXT, "adaptive",
+           "Inserts in flight: a number up to 32, `none` for 1, or `adaptive` for 3."),
+    OPTION_NAMED("timeout_secs", RequestOptions, timeout_ms, OPT_SECONDS, "60", "For one insert.", .positive = true),
+    OPTION(RequestOptions, rate_limit_num, OPT_COUNT, NULL, "The most inserts in each `rate_limit_duration_secs`.",
+           .positive = true),
+    OPTION_NAMED("rate_limit_duration_secs", RequestOptions, rate_limit_ms, OPT_SECONDS, "1", "See `rate_limit_num`."),
+    OPTION(RequestOptions, retry_attempts, OPT_COUNT, NULL,
+           "After this many retries the rows become rejects. By default there is no limit."),
+    OPTION_NAMED("retry_initial_backoff_secs", RequestOptions, first_backoff_ms, OPT_SECONDS, "0.1",
+                 "The first wait before a retry; each next one is twice as long.", .positive = true),
+    OPTION_NAMED("retry_max_duration_secs", RequestOptions, max_backoff_ms, OPT_SECONDS, "5", "The longest such wait.",
+                 .positive = true),
+    OPTION_IGNORED("retry_jitter_mode", "waits are always spread at random over their second half"),
+    OPTION_IGNORED("adaptive_concurrency", "a backlog makes inserts larger, and not more"),
+    {0},
+};
+
+static const Option async_options[] = {
+    OPTION(AsyncInsert, enabled, OPT_TEXT, NULL, "The setting `async_insert`, which is otherwise off."),
+    OPTION(AsyncInsert, wait_for_processing, OPT_TEXT, NULL,
+           "`wait_for_async_insert`. With false, a server that crashes loses rows that it has confirmed."),
+    OPTION(AsyncInsert, wait_for_processing_timeout, OPT_TEXT, NULL, "`wait_for_async_insert_timeout`."),
+    OPTION(AsyncInsert, deduplicate, OPT_TEXT, NULL, "`async_insert_deduplicate`."),
+    OPTION(AsyncInsert, max_data_size, OPT_TEXT, NULL, "`async_insert_max_data_size`."),
+    OPTION(AsyncInsert, max_query_number, OPT_TEXT, NULL, "`async_insert_max_query_number`."),
+    {0},
+};
+
+static const Option query_options[] = {
+    OPTION(QuerySettings, async_insert_settings, OPT_GROUP, NULL, "For asynchronous inserts.", .group = async_options),
+    {0},
+};
+
+static const Option options[] = {
+    OPTION_INLINE(ClickHouse, server, server_options),
+    OPTION_NAMED("database", ClickHouse, database_text, OPT_TEXT, NULL,
+                 "A template. By default the URL's, else `default`."),
+    OPTION_NAMED("table", ClickHouse, table_text, OPT_TEXT, NULL, "A template: `logs_{{ app }}`.", .required = true),
+    OPTION_UNCONFINED(ClickHouse, unconfined),
+    OPTION(ClickHouse, format, OPT_CHOICE, "json_each_row",
+           "With `json_as_object` or `json_as_string`, the whole event goes in the table's one ordinary column. Rows "
+           "are always sent as Native blocks.",
+           CHOICES("json_each_row", "json_as_object", "json_as_string", "arrow_stream")),
+    OPTION(ClickHouse, skip_unknown_fields, OPT_SWITCH, NULL,
+           "With false, a field that has no column makes a reject. Otherwise it is counted and named in the log."),
+    OPTION(ClickHouse, create_table, OPT_SWITCH, NULL,
+           "Create a missing table to fit the events. On by default for `embedded` alone."),
+    OPTION(ClickHouse, create_table_ttl_days, OPT_COUNT, NULL,
+           "How long a table so created keeps rows that have a `timestamp`; by default for ever.", .positive = true),
+    OPTION(ClickHouse, add_columns, OPT_SWITCH, NULL,
+           "Add a column for each new field, up to 1,000 columns. On by default for `embedded` alone."),
+    OPTION(ClickHouse, settings, OPT_TEXT_MAP, NULL, "ClickHouse settings for each insert."),
+    OPTION(ClickHouse, query_settings, OPT_GROUP, NULL, "Vector's names for some of those.", .group = query_options),
+    OPTION(ClickHouse, insert_random_shard, OPT_BOOL, "false", "The setting `insert_distributed_one_random_shard`."),
+    OPTION(ClickHouse, encoding, OPT_GROUP, NULL, "Which fields of a log to store.", .group = selection_options),
+    OPTION(ClickHouse, batch, OPT_GROUP, NULL, "When an insert closes.", .group = batch_options),
+    OPTION(ClickHouse, request, OPT_GROUP, NULL, "How inserts are sent and retried.", .group = request_options),
+    OPTION_IGNORED("compression", "blocks are always compressed with LZ4"),
+    OPTION_IGNORED("date_time_best_effort", "millrace reads times itself, in all the usual forms"),
+    OPTION_IGNORED("batch_encoding", "rows are always sent as Native blocks"),
+    {0},
+};
+
+const SinkType clickhouse_sink = {
+    .component =
+        {
+            .kind = COMPONENT_SINK,
+            .name = "clickhouse",
+            .help = "Insert logs and metrics into ClickHouse.",
+            .size = sizeof(ClickHouse),
+            .options = options,
+            .takes = EVENT_ANY,
+            .prepare = clickhouse_prepare,
+        },
+    .check = clickhouse_check,
+    .start = clickhouse_start,
+    .stop = clickhouse_stop,
+    .address = clickhouse_address,
+    .refresh = clickhouse_refresh,
+    .encoder_size = sizeof(Encoder),
+    .encode = clickhouse_encode,
+    .finish = clickhouse_finish,
+    .encoder_release = clickhouse_encoder_release,
+    .sender_size = sizeof(Client *),
+    .deliver = clickhouse_deliver,
+    .sender_release = clickhouse_sender_release,
+};

@@ -1,0 +1,154 @@
+// sink.h: what the parts of the clickhouse sink share.
+//
+//     sink.c      options, start and stop
+//     catalog.c   the schemas of its tables, kept fresh
+//     encode.c    workers: events to blocks
+//     rows.c      a row into an encoder; the two forms of a spooled block, and back to rows
+//     deliver.c   senders: a parcel to an insert, and what follows a failure
+//     rewrite.c   senders: blocks to rows and to blocks again, for a schema that is new or has changed
+#pragma once
+
+#include "base/log.h"
+#include "base/map.h"
+#include "base/thread.h"
+#include "clickhouse/embedded.h"
+#include "clickhouse/encoder.h"
+#include "clickhouse/schema.h"
+#include "pipeline/selection.h"
+#include "pipeline/sink.h"
+#include "pipeline/template.h"
+
+typedef struct {
+    pthread_mutex_t lock;
+    Map schemas; // by destination; NULL for a table whose schema is not known
+    int64_t checked_ms;
+    bool is_unreachable;
+    Map mentioned; // what the log has been told once
+
+    pthread_mutex_t checking; // held by whoever is asking the server
+    Client *client;           // for the workers
+} Catalog;
+
+typedef struct {
+    const char *enabled, *wait_for_processing, *wait_for_processing_timeout, *deduplicate, *max_data_size,
+        *max_query_number;
+} AsyncInsert;
+
+typedef struct {
+    AsyncInsert async_insert_settings;
+} QuerySettings;
+
+typedef struct {
+    uint64_t max_events;
+    size_t max_bytes;
+    int64_t timeout_ms;
+} BatchOptions;
+
+typedef struct {
+    const char *concurrency;
+    int64_t timeout_ms, rate_limit_ms, first_backoff_ms, max_backoff_ms;
+    uint64_t rate_limit_num, retry_attempts;
+} RequestOptions;
+
+typedef struct {
+    ServerOptions server;
+    const char *database_text, *table_text;
+    bool unconfined, insert_random_shard;
+    enum { FORMAT_EACH_ROW, FORMAT_AS_OBJECT, FORMAT_AS_STRING, FORMAT_ARROW } format;
+    Switch skip_unknown_fields, create_table, add_columns;
+    uint64_t create_table_ttl_days;
+    Selection encoding;
+    TextMap settings;
+    QuerySettings query_settings;
+    BatchOptions batch;
+    RequestOptions request;
+
+    const char *id, *address;
+    const Globals *globals;
+    const SinkOptions *shared;
+    Template database, table;
+    Str only_destination; // unless it is a template
+    uint64_t in_flight;
+    Endpoint parsed;
+    const Endpoint *endpoint;
+    Embedded *embedded;
+    const Cancel *cancel;
+    Catalog catalog;
+    _Atomic uint64_t unknown_fields, expired_rows;
+} ClickHouse;
+
+// A destination is a table's name as sql_table() prints it.
+TableName destination_name(Arena *arena, Str destination);
+
+// catalog.c. Schemas that it returns are held, for the caller to release.
+enum { MAX_TABLES = 10000, CHECK_TIMEOUT_MS = 2000 };
+void catalog_open(ClickHouse *ch);
+void catalog_close(ClickHouse *ch);
+// Forgets the schemas that have changed, unless it looked a moment ago. Workers pass a NULL client.
+void catalog_check(ClickHouse *ch, Client *client);
+void catalog_expire(ClickHouse *ch); // makes the next check due
+// False past MAX_TABLES. *is_current is false if the server could not be asked lately.
+bool catalog_find(ClickHouse *ch, Str destination, Schema **schema, bool *is_current);
+Schema *catalog_fetch(ClickHouse *ch, Client *client, Str destination, Failure *failure);
+bool catalog_first_mention(ClickHouse *ch, Str destination, Str subject); // for what the log should hear once
+void schema_advice(Buf *out, const Schema *schema);                       // nothing if it needs none
+
+// rows.c
+typedef struct {
+    Event event;     // its body is the row
+    bool is_offered; // it is a metric's, so the table may take any of its fields and leave the rest
+} Row;
+
+bool row_encode(ClickHouse *ch, Str destination, const Schema *schema, ChEncoder *encoder, const Row *row,
+                bool refuse_unknown, Arena *arena, ChFault *fault);
+Fault row_fault(Arena *arena, const Row *row, const ChFault *fault);
+void row_pack(Buf *out, const Row *row); // the generic form
+void report_unknown_fields(ClickHouse *ch, Str destination, ChEncoder *encoder);
+
+// Blocks of one variant, in an arena.
+typedef struct {
+    Str variant;
+    Blocks blocks;
+} Load;
+
+#define GENERIC_VARIANT STR("G")
+Str native_variant(Arena *arena, const ChHeading *columns, size_t count);
+Headings variant_columns(Arena *arena, Str variant);
+Block block_compress(Buf *frames, Str plain, size_t rows); // the block lies in the buffer, which is emptied first
+bool block_decompress(Arena *arena, Block block, Str *plain, Error *err);
+
+// What `visit` takes from the arena dies when it returns.
+typedef void RowVisitor(void *context, const Row *row, Arena *arena);
+bool load_each_row(const Load *load, RowVisitor *visit, void *context, Error *err);
+bool load_merge_small(Load *load, size_t below_rows, Arena *arena, Error *err);
+
+// encode.c
+typedef struct {
+    Map targets;
+    VEC(struct Target *) in_use; // in this batch
+    Buf frames;
+} Encoder;
+
+void clickhouse_encode(void *self, void *encoder, Work *work, const Event *events, size_t count);
+void clickhouse_finish(void *self, void *encoder, Work *work);
+void clickhouse_encoder_release(void *encoder);
+
+// deliver.c and rewrite.c
+typedef struct {
+    ClickHouse *ch;
+    Parcel *parcel;
+    Client *client;
+    TableName name;
+    Load load;
+    Schema *schema;
+    Failure failure;
+} Delivery;
+
+bool clickhouse_deliver(void *self, Parcel *parcel, Error *err);
+
+typedef VEC(Load) Loads;
+
+// Each leaves its error in the delivery's failure.
+bool fit_table(Delivery *delivery);             // creates it or adds columns, or else says how
+bool rewrite(Delivery *delivery, Loads *loads); // rows that do not fit are rejected
+bool reject_all(Delivery *delivery, const char *reason);
