@@ -23,6 +23,17 @@ static bool as_text(TextCodecOptions options, Arena *arena, Str *frame, Error *e
     return true;
 }
 
+static const char *framing_hint(const Decoder *decoder, Str frame)
+{
+    if (decoder->framing.method != FRAMING_NEWLINE)
+        return "";
+    if (str_is(str_trim(frame), "[") || str_is(str_trim(frame), "{"))
+        return " (a document of several lines needs `framing.method: bytes`)";
+    return str_find(frame, STR("}\r{"))
+               ? " (lines that end in a carriage return alone need `character_delimited` framing)"
+               : "";
+}
+
 static bool decode_json(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
 {
     Arena *arena = work_arena(work);
@@ -32,7 +43,7 @@ static bool decode_json(const Decoder *decoder, const LogFields *fields, Str fra
         if (!as_text(decoder->decoding.json, arena, &frame, err))
             return false;
         if (!json_parse(arena, frame, &value, err))
-            return fail_in(err, "not valid JSON");
+            return fail_in(err, "not valid JSON%s", framing_hint(decoder, frame));
     }
     const Value *items = value.kind == VALUE_ARRAY ? array_items(value) : &value;
     size_t count = value.kind == VALUE_ARRAY ? value.len : 1;

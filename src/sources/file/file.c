@@ -2,7 +2,7 @@
 #include "base/wire.h"
 #include "sources/file/files.h"
 
-enum { WATCH_MS = 100, READS_PER_TURN = 8, START_VERSION = 1 };
+enum { WATCH_MS = 100, WATCHED_FILES = 200, READS_PER_TURN = 8, START_VERSION = 1 };
 #define START_KEY STR("start")
 
 static bool is_set(const Setup *setup, const char *option, const char *alias)
@@ -162,8 +162,9 @@ static bool file_run(void *self, Source *source, Error *err)
     do {
         int64_t now_ms = monotonic_ms();
         if (now_ms >= watch_due_ms) {
-            files_watch(files);
-            watch_due_ms = now_ms + WATCH_MS;
+            size_t watched = files_watch(files);
+            // Thousands of lively files are looked at less often, and scans then stand in for this.
+            watch_due_ms = now_ms + MAX(WATCH_MS, WATCH_MS * (int64_t)watched / WATCHED_FILES);
         }
         if (now_ms >= scan_due_ms || (files->wants_scan && now_ms >= scan_allowed_ms)) {
             if (!files_scan(files, err))
@@ -173,7 +174,7 @@ static bool file_run(void *self, Source *source, Error *err)
             scan_due_ms = ended_ms + (int64_t)files->scan_interval_ms;
             scan_allowed_ms = ended_ms + 10 * (ended_ms - now_ms + 1);
         }
-        wait_ms = read_batch(files) ? 0 : MAX(watch_due_ms - monotonic_ms(), 0);
+        wait_ms = read_batch(files) ? 0 : MIN(MAX(watch_due_ms - monotonic_ms(), 0), WATCH_MS);
     } while (source_wait(source, NULL, 0, wait_ms));
     return source_will_resume(source) || rescue_remains(files, err);
 }

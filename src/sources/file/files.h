@@ -60,7 +60,7 @@ void files_save_start(const Files *files, Batch *batch);
 
 // scan.c
 bool files_scan(Files *files, Error *err);
-void files_watch(Files *files);                                        // looks for news in the lively files alone
+size_t files_watch(Files *files); // looks for news in the lively files alone, and counts them
 void files_attach(Files *files, Tail *tail, const FileStatus *status); // to another file
 void files_forget(Files *files, Tail *tail);
 // Stops reading a file, and logs why unless `err` is NULL. It is tried again at the next scan or, after ERR_DATA, when

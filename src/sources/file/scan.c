@@ -298,15 +298,18 @@ bool files_scan(Files *files, Error *err)
     return true;
 }
 
-void files_watch(Files *files)
+size_t files_watch(Files *files)
 {
+    size_t watched = 0;
     int64_t now_ns = wall_clock_ns();
     VEC_EACH (each, &files->tails) {
         Tail *tail = *each;
         if (tail->state > TAIL_FOLLOWED || tail->is_blocked || !tail_is_lively(tail, now_ns))
             continue;
+        watched++;
         bool was_empty = tail->status.size == 0;
         if (!look_again(tail, tail->is_included || tail->fd < 0) || (was_empty && is_unsettled(tail)))
             files->wants_scan = true;
     }
+    return watched;
 }

@@ -8,6 +8,8 @@ static const char *const states[] = {NULL,        "established", "syn_sent",    
                                      "fin_wait2", "time_wait",   "close",       "close_wait", "last_ack",
                                      "listen",    "closing",     "new_syn_recv"};
 
+enum { TIME_WAIT = 6 };
+
 typedef struct {
     uint64_t connections[COUNT(states)];
     uint64_t tx_queued, rx_queued;
@@ -37,10 +39,22 @@ static bool add_table(Scrape *scrape, const char *name, Totals *totals)
     return true;
 }
 
+// The kernel walks its whole hash table to list even no sockets, which takes milliseconds. Its own counts are free.
+// They leave sockets in TIME_WAIT out of "inuse", and give one number for those of both families.
+static bool may_have_ipv6(Scrape *scrape, const Totals *ipv4)
+{
+    if (!str_find(scrape_try(scrape, "%s/net/sockstat6", scrape->procfs), STR("TCP6: inuse 0\n")))
+        return true;
+    Str counts = scrape_try(scrape, "%s/net/sockstat", scrape->procfs);
+    const char *waiting = str_find(counts, STR(" tw "));
+    return !waiting || text_number(str_span(waiting + 4, str_end(counts))) != (double)ipv4->connections[TIME_WAIT];
+}
+
 void collect_tcp(Scrape *scrape)
 {
     Totals totals = {0};
-    if (!add_table(scrape, "tcp", &totals) || (!add_table(scrape, "tcp6", &totals) && errno != ENOENT)) {
+    if (!add_table(scrape, "tcp", &totals) ||
+        (may_have_ipv6(scrape, &totals) && !add_table(scrape, "tcp6", &totals) && errno != ENOENT)) {
         scrape_trouble(scrape, "opening %s: %s", buf_text(&scrape->path), strerror(errno));
         return;
     }
