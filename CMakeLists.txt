@@ -69,6 +69,9 @@ file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.c)
 add_executable(unit-tests EXCLUDE_FROM_ALL ${unit_tests})
 target_link_libraries(unit-tests PRIVATE core cmocka)
 
+add_executable(vrl-driver EXCLUDE_FROM_ALL bench/vrl_driver.c)
+target_link_libraries(vrl-driver PRIVATE core)
+
 # libchdb crashes when it is loaded beside a sanitizer's runtime, so such builds run it in a plain program of its own.
 if(MILLRACE_SANITIZE)
     file(GLOB base CONFIGURE_DEPENDS src/base/*.c src/base/*.cpp)

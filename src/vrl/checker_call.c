@@ -294,7 +294,7 @@ static bool check_deletion(Checker *c, Site *s)
     if (c->program->options.is_condition)
         return check_refuse(c, 610, target->span, "a condition cannot change the event");
     Type *root = &c->slots[target->slot].type;
-    const Value *compact = s->args[1].constant;
+    const Value *compact = s->args[1].is_given ? s->args[1].constant : NULL; // Vector overlooks the default
     Type removed = type_remove(c->arena, *root, target->path, !compact || as_bool(*compact));
     *root = compact ? removed : type_union(c->arena, removed, type_remove(c->arena, *root, target->path, false));
     return true;

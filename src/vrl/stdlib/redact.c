@@ -144,7 +144,7 @@ static void refine_redact(CallSite *site) { site->result = site->args[0].type; }
 static const Function functions[] = {
     {"redact", "Replaces what the filters match, in every string of a value, by a mark, a text or a hash.", vrl_redact,
      K_STRING | K_CONTAINER,
-     PARAMS({"value", K_STRING | K_CONTAINER}, {"filters", K_ARRAY, .constant = true},
+     PARAMS({"value", K_STRING | K_CONTAINER, .unchecked = true}, {"filters", K_ARRAY, .constant = true},
             {"redactor", K_STRING | K_OBJECT, "\"full\"", .constant = true}),
      EXAMPLE(redact({"note": "pin 4711"}, filters: [r'\d{4}']), {"note": "pin [REDACTED]"}),
      .prepare = prepare_redaction, .refine = refine_redact},
