@@ -5,14 +5,26 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static LogLevel least_level = LOG_INFO;
 static bool json_lines;
+static _Atomic bool shows_status;
+
+#define ERASE_LINE "\033[K"
 
 void log_configure(LogLevel least, bool as_json)
 {
     least_level = least;
     json_lines = as_json;
+}
+
+bool log_has_status_line(void) { return least_level <= LOG_INFO && !json_lines && isatty(STDERR_FILENO); }
+
+void log_set_status_line(const char *text)
+{
+    shows_status = *text != '\0';
+    fprintf(stderr, ERASE_LINE "%s\r", text);
 }
 
 static void print_json(Buf *line, Timestamp now, const char *level, const char *component, Str message)
@@ -56,6 +68,8 @@ static void write_line(LogLevel level, const char *component, uint64_t held_back
         buf_format(&message, " (and %" PRIu64 " more since the last such message)", held_back);
 
     AUTO(buf_free) Buf line = {0};
+    if (shows_status)
+        buf_add_text(&line, ERASE_LINE);
     (json_lines ? print_json : print_text)(&line, timestamp_now(), names[level], component, buf_str(&message));
     buf_add_char(&line, '\n');
     fwrite(line.ptr, 1, line.len, stderr);

@@ -17,6 +17,10 @@ PRINTF(3, 4) void log_write(LogLevel level, const char *component, const char *f
 #define log_warn(...) log_write(LOG_WARN, __VA_ARGS__)
 #define log_error(...) log_write(LOG_ERROR, __VA_ARGS__)
 
+// A line that stays below the log on a terminal, until the next message or status replaces it.
+bool log_has_status_line(void); // false unless stderr is a terminal that is shown LOG_INFO as text
+void log_set_status_line(const char *text);
+
 // Keeps a message that could come with every event from flooding the log. A zeroed gate is open.
 typedef struct {
     _Atomic int64_t opens_at_ms;
