@@ -41,3 +41,14 @@ _ports = iter(random.sample(range(10000, 20000), 10000))
 
 def free_port() -> int:
     return next(port for port in _ports if port_is_free(port))
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time of all the process's threads, from its CPU-time clock."""
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def status_kib(pid: int, field: str) -> int:
+    """A size in /proc/PID/status, such as VmRSS or VmHWM. Zero once the process has exited."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next((int(line.split()[1]) for line in lines if line.startswith(f"{field}:")), 0)

@@ -81,6 +81,11 @@ class Server:
 
         wait_until(answers, "ClickHouse to start", 60)
 
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
+
     def kill(self) -> None:
         """As `kill -9` does."""
         if self._process:
