@@ -39,6 +39,7 @@ typedef struct {
     X(rejects_list) \
     X(rejects_replay) \
     X(rejects_drop) \
+    X(convert) \
     X(graph) \
     X(list) \
     X(reference) \

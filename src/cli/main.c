@@ -2,6 +2,7 @@
 #include "cli/flags.h"
 #include "cli/help.h"
 #include "clickhouse/embedded.h"
+#include "dialects/dialect.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -125,7 +126,7 @@ static bool check_arguments(const Command *command, TextList arguments, Error *e
 
 static bool dispatch(Arena *arena, TextList arguments, Error *err)
 {
-    CommandLine line = {.call.arena = arena};
+    CommandLine line = {.call = {arena, .config.dialects = dialects}};
     if (!choose_command(&line, &arguments, err))
         return false;
     line.self = arena_zeroed(arena, line.command ? line.command->size : 0);

@@ -17,13 +17,18 @@
 typedef ConfigNode *ReadFormat(Document *doc);
 
 typedef struct {
+    const Dialect *dialect;
+    ConfigNode *root; // of all its files
+} Foreign;
+
+typedef struct {
     const ConfigInput *input;
     Config *config;
     Arena *arena;
     Report *report;
     ConfigNode *root;
+    VEC(Foreign) foreign;
     Map seen; // files, by device and inode
-    Expansions expansions;
     VEC(const char *) paths;
 } Loader;
 
@@ -39,33 +44,77 @@ static ReadFormat *format_of(const char *path)
     return str_eq_nocase(extension, STR("json")) ? json_read : str_eq_nocase(extension, STR("toml")) ? toml_read : NULL;
 }
 
-// Gives a map, or NULL if the text is empty or bad.
-static ConfigNode *parse(Loader *loader, const char *file, Str text, ReadFormat *read)
+static bool is_section(const char *name)
 {
-    Document doc = {loader->arena, loader->report, file, &loader->expansions};
-    ConfigNode *tree = document_open(&doc, text, !loader->input->no_expansion, read == toml_read) ? read(&doc) : NULL;
-    arena_free(&doc.scratch);
-    loader->config->variables = (TextMap){loader->expansions.items, loader->expansions.count};
-    if (tree && tree->kind != NODE_MAP && tree->kind != NODE_NULL)
-        report_error(loader->report, tree->place, "expected a map of options, such as `sources:`, at the top level");
-    return tree && tree->kind == NODE_MAP ? tree : NULL;
+    for (size_t i = 0; i < COUNT(sections); i++)
+        if (strcmp(name, sections[i]) == 0)
+            return true;
+    return false;
 }
 
-static ConfigNode *read_file(Loader *loader, const char *path, ReadFormat *read)
+static ConfigNode *read_document(Document doc, Str text, ReadFormat *read)
+{
+    ConfigNode *tree = document_open(&doc, text, read == toml_read) ? read(&doc) : NULL;
+    arena_free(&doc.scratch);
+    return tree;
+}
+
+static const Dialect *find_dialect(const Dialect *const *dialects, const ConfigNode *tree)
+{
+    if (!tree || tree->kind != NODE_MAP)
+        return NULL;
+    VEC_EACH (member, tree)
+        if (is_section((*member)->key))
+            return NULL;
+    while (*dialects && !(*dialects)->recognises(tree))
+        dialects++;
+    return *dialects;
+}
+
+// What is a variable depends on whose file it is, so a first reading, whose errors do not count, finds that out.
+static const Dialect *recognise(const Loader *loader, Str text, ReadFormat *read)
+{
+    if (!loader->input->dialects)
+        return NULL;
+    Arena arena = {0};
+    Report report = {.text.arena = &arena};
+    Document doc = {&arena, &report, "", &(Expansions){0}, loader->input};
+    const Dialect *dialect = find_dialect(loader->input->dialects, read_document(doc, text, read));
+    arena_free(&arena);
+    return dialect;
+}
+
+static ConfigNode *set_aside(Loader *loader, const Dialect *dialect, const ConfigNode *tree);
+
+// Gives a map, or NULL if the text is empty or bad.
+static ConfigNode *parse(Loader *loader, const char *file, Str text, ReadFormat *read, bool may_be_foreign)
+{
+    const Dialect *dialect = may_be_foreign ? recognise(loader, text, read) : NULL;
+    Document doc = {loader->arena, loader->report, file, &loader->config->variables, loader->input,
+                    dialect ? dialect->variables : VARIABLES_NATIVE};
+    ConfigNode *tree = read_document(doc, text, read);
+    if (tree && tree->kind != NODE_MAP && tree->kind != NODE_NULL)
+        report_error(loader->report, tree->place, "expected a map of options, such as `sources:`, at the top level");
+    if (!tree || tree->kind != NODE_MAP)
+        return NULL;
+    return dialect ? set_aside(loader, dialect, tree) : tree;
+}
+
+static ConfigNode *read_file(Loader *loader, const char *path, ReadFormat *read, bool may_be_foreign)
 {
     AUTO(buf_free) Buf text = {0};
     Error err;
     VEC_PUSH_IN(loader->arena, &loader->paths, path);
     if (file_read(path, MAX_FILE_BYTES, &text, &err))
-        return parse(loader, path, buf_str(&text), read);
+        return parse(loader, path, buf_str(&text), read, may_be_foreign);
     report_error(loader->report, (Place){0}, "%s", err.text);
     return NULL;
 }
 
-static bool is_section(const char *name)
+static bool is_foreign_root(const Loader *loader, const ConfigNode *node)
 {
-    for (size_t i = 0; i < COUNT(sections); i++)
-        if (strcmp(name, sections[i]) == 0)
+    VEC_EACH (foreign, &loader->foreign)
+        if (foreign->root == node)
             return true;
     return false;
 }
@@ -78,6 +127,12 @@ static ConfigNode *merge_member(Loader *loader, const ConfigNode *into, ConfigNo
     bool at_top = into == loader->root;
     if (first->kind == NODE_NULL || second->kind == NODE_NULL)
         return first->kind == NODE_NULL ? second : first;
+    if (first->kind == NODE_LIST && second->kind == NODE_LIST && is_foreign_root(loader, into)) {
+        ConfigNode *both = node_copy(loader->arena, first);
+        VEC_EACH (item, second)
+            node_add(loader->arena, both, *item);
+        return both;
+    }
     if (first->kind != NODE_MAP || second->kind != NODE_MAP) {
         bool same = first->kind == NODE_SCALAR && second->kind == NODE_SCALAR
                         ? str_eq(node_str(first), node_str(second))
@@ -87,11 +142,7 @@ static ConfigNode *merge_member(Loader *loader, const ConfigNode *into, ConfigNo
                          first->key_place.file, first->key_place.line);
         return first;
     }
-    ConfigNode *both = node_new(loader->arena, NODE_MAP, first->place);
-    both->key = first->key;
-    both->key_place = first->key_place;
-    VEC_EACH (member, first)
-        node_add(loader->arena, both, *member);
+    ConfigNode *both = node_copy(loader->arena, first);
     if (at_top && is_section(first->key))
         VEC_EACH (member, second) // check_ids() finds the repeated ones
             node_add(loader->arena, both, *member);
@@ -124,6 +175,36 @@ static void add_tree(Loader *loader, const ConfigNode *tree)
     merge(loader, loader->root, tree);
 }
 
+static ConfigNode *foreign_root(Loader *loader, const Dialect *dialect, Place place)
+{
+    VEC_EACH (foreign, &loader->foreign)
+        if (foreign->dialect == dialect)
+            return foreign->root;
+    ConfigNode *root = node_new(loader->arena, NODE_MAP, place);
+    VEC_PUSH_IN(loader->arena, &loader->foreign, (Foreign){dialect, root});
+    return root;
+}
+
+// Keeps another tool's part of a file until all files are read, and gives the part that is millrace's own.
+static ConfigNode *set_aside(Loader *loader, const Dialect *dialect, const ConfigNode *tree)
+{
+    ConfigNode *ours = node_new(loader->arena, NODE_MAP, tree->place);
+    ConfigNode *theirs = node_new(loader->arena, NODE_MAP, tree->place);
+    VEC_EACH (member, tree) {
+        bool is_ours = str_has_word(STR("data_dir timezone memory_bytes spool embedded"), str_of((*member)->key));
+        node_add(loader->arena, is_ours ? ours : theirs, *member);
+    }
+    merge(loader, foreign_root(loader, dialect, tree->place), theirs);
+    return ours;
+}
+
+static void lower_foreign(Loader *loader)
+{
+    Lowering lowering = {loader->arena, loader->report, loader->input, &loader->config->variables};
+    VEC_EACH (foreign, &loader->foreign)
+        add_tree(loader, foreign->dialect->lower(&lowering, foreign->root));
+}
+
 static void add_file(Loader *loader, const char *path, ReadFormat *read)
 {
     struct stat status;
@@ -140,7 +221,7 @@ static void add_file(Loader *loader, const char *path, ReadFormat *read)
     }
     read = read ? read : format_of(path);
     size_t errors = loader->report->errors;
-    add_tree(loader, read_file(loader, path, read ? read : toml_read));
+    add_tree(loader, read_file(loader, path, read ? read : toml_read, true));
     if (!read && loader->report->errors > errors && access(path, R_OK) == 0)
         report_warning(loader->report, (Place){path},
                        "this was read as TOML, as its name does not end in .yaml or .json; see --config-yaml");
@@ -182,7 +263,7 @@ static void add_section_folder(Loader *loader, const char *folder, const char *n
     Place start = {files.items[0], 1, 1};
     ConfigNode *tree = node_new(arena, NODE_MAP, start), *section = node_new(arena, NODE_MAP, start);
     VEC_EACH (path, &files) {
-        ConfigNode *component = read_file(loader, *path, format_of(*path));
+        ConfigNode *component = read_file(loader, *path, format_of(*path), false);
         if (!component)
             continue;
         component->key = arena_text(arena, str_span(strrchr(*path, '/') + 1, strrchr(*path, '.')));
@@ -265,7 +346,7 @@ static void add_all(Loader *loader)
     if (config_is_given(input))
         return;
     if (input->text)
-        add_tree(loader, parse(loader, "<config>", str_of(input->text), yaml_read));
+        add_tree(loader, parse(loader, "<config>", str_of(input->text), yaml_read, true));
     else
         report_error(loader->report, (Place){0}, "no config was given; name one with --config FILE");
 }
@@ -280,6 +361,8 @@ Config *config_load(const ConfigInput *input, Report *report)
     Loader loader = {input, config, &config->arena, report, node_new(&config->arena, NODE_MAP, (Place){0})};
     add_all(&loader);
     map_free(&loader.seen);
+    if (report->errors == errors)
+        lower_foreign(&loader);
     config->paths = (TextList){loader.paths.items, loader.paths.count};
     if (!loader.root->place.file && config->paths.count > 0)
         loader.root->place.file = config->paths.items[0];

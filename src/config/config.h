@@ -3,7 +3,7 @@
 
 #include "base/option.h"
 #include "base/timestamp.h"
-#include "config/report.h"
+#include "config/lowering.h"
 #include "event/event.h"
 #include "net/options.h"
 
@@ -36,7 +36,7 @@ typedef struct {
 } Globals;
 
 // What the command line says about where the config is and how to read it.
-typedef struct {
+typedef struct ConfigInput {
     TextList files;                              // may hold globs and comma lists
     TextList yaml_files, toml_files, json_files; // the same, whatever their extensions say
     TextList folders;                            // --config-dir
@@ -44,6 +44,11 @@ typedef struct {
     const char *data_dir;
     bool no_expansion; // leave ${VARIABLES} alone
     bool allow_empty;  // no sources or no sinks is not an error
+
+    const Dialect *const *dialects; // other tools' files to recognise; ends with NULL
+    // If set, it is asked for each variable as written, and a text that it gives stands in for the value.
+    const char *(*stand_in)(void *context, Str written);
+    void *context; // the command's, for stand_in() or for a dialect
 } ConfigInput;
 
 typedef struct {
@@ -52,7 +57,7 @@ typedef struct {
     const ConfigNode *root;
     const ConfigNode *sources, *transforms, *sinks, *enrichment_tables; // maps by id; never NULL
     TextList paths;    // of the files and folders read, for --watch-config
-    TextMap variables; // those that were expanded, for Report.hidden
+    Expansions variables; // those that were expanded, for Report.hidden
     bool allow_empty;
 } Config;
 

@@ -82,7 +82,7 @@ static bool replace_variable(Marker *marker)
     Document *doc = marker->doc;
     Variable variable;
     Str text;
-    if (marker->rest.ptr[0] != '$' || !variable_read(&doc->scratch, marker->rest, &variable, &text))
+    if (marker->rest.ptr[0] != '$' || !variable_read(doc, marker->rest, &variable, &text))
         return false;
     if (!text.ptr) {
         text = str_of(arena_format(&doc->scratch, MARK_OPEN "%zu" MARK_CLOSE, doc->variables.count));
@@ -101,7 +101,7 @@ static size_t measure_word(Document *doc, Str text, bool *needs_mark)
         Variable variable;
         Str pasted;
         char c = text.ptr[len];
-        if (c == '$' && variable_read(&doc->scratch, str_skip(text, len), &variable, &pasted)) {
+        if (c == '$' && variable_read(doc, str_skip(text, len), &variable, &pasted)) {
             *needs_mark |= !pasted.ptr;
             len += variable.written.len;
         } else if (isalnum((unsigned char)c) || c == '_' || c == '-' || c == '+' || (c == '.' && is_number && len)) {
@@ -146,11 +146,11 @@ static void mark_variables(Document *doc, bool quote_marks)
     doc->text = buf_str(&marker.out);
 }
 
-bool document_open(Document *doc, Str bytes, bool expand, bool quote_marks)
+bool document_open(Document *doc, Str bytes, bool quote_marks)
 {
     if (!normalise(doc, bytes))
         return false;
-    if (expand)
+    if (!doc->input->no_expansion && doc->syntax != VARIABLES_BY_CALL)
         mark_variables(doc, quote_marks);
     Str rest = doc->text;
     for (Str line; str_next(&rest, '\n', &line);)
@@ -195,22 +195,6 @@ static const Variable *take_mark(const Document *doc, Str *rest)
     return &doc->variables.items[index];
 }
 
-static void put_value(Document *doc, const Variable *variable, Buf *text)
-{
-    if (!variable->value) {
-        report_error(doc->report, variable->place, "the variable %s %s", variable->name, variable->problem);
-        buf_add(text, variable->written);
-        return;
-    }
-    buf_add_text(text, variable->value);
-    VEC_EACH (known, doc->expansions)
-        if (strcmp(known->name, variable->name) == 0)
-            return;
-    TextPair expansion = {arena_text(doc->arena, str_of(variable->name)),
-                          arena_text(doc->arena, str_of(variable->value))};
-    VEC_PUSH_IN(doc->arena, doc->expansions, expansion);
-}
-
 ConfigNode *document_scalar(Document *doc, Str text, bool is_string, Place place)
 {
     ConfigNode *node = node_new(doc->arena, NODE_SCALAR, place);
@@ -222,7 +206,7 @@ ConfigNode *document_scalar(Document *doc, Str text, bool is_string, Place place
         while (text.len > 0) {
             const Variable *variable = take_mark(doc, &text);
             if (variable) {
-                put_value(doc, variable, &expanded);
+                variable_put(doc, variable, &expanded);
                 buf_format(&written, "${%s}", variable->name);
             } else {
                 buf_add_char(&expanded, text.ptr[0]);

@@ -5,8 +5,7 @@
 // that it found. A default is the author's own text, and is pasted.
 #pragma once
 
-#include "base/vec.h"
-#include "config/report.h"
+#include "config/config.h"
 
 enum { DOCUMENT_MAX_DEPTH = 64 };
 
@@ -29,13 +28,13 @@ typedef struct {
     int32_t by;
 } Shift;
 
-typedef VEC(TextPair) Expansions;
-
 typedef struct {
     Arena *arena; // for the tree
     Report *report;
     const char *file;
     Expansions *expansions; // gains each variable that is used
+    const ConfigInput *input;
+    VariableSyntax syntax;
 
     Arena scratch;
     Str text; // marked, valid UTF-8, with LF line ends
@@ -45,7 +44,7 @@ typedef struct {
 } Document;
 
 // Takes a file's bytes. With `quote_marks`, a word that holds a mark outside TOML's strings is put in quotes.
-bool document_open(Document *doc, Str bytes, bool expand, bool quote_marks);
+bool document_open(Document *doc, Str bytes, bool quote_marks);
 
 // Lines and columns here are those of the marked text.
 Place document_place(const Document *doc, size_t line, size_t column);
@@ -60,7 +59,8 @@ bool document_check_depth(Document *doc, size_t depth, Place place); // reports 
 
 // Reads the variable that `text` starts with, and gives false if its "$" is only a character. Either `*pasted` is set,
 // to the text that stands for it, or else it needs a mark.
-bool variable_read(Arena *arena, Str text, Variable *variable, Str *pasted);
+bool variable_read(Document *doc, Str text, Variable *variable, Str *pasted);
+void variable_put(Document *doc, const Variable *variable, Buf *text); // appends its value, or reports that it has none
 
 // Each gives NULL after reporting a syntax error.
 ConfigNode *yaml_read(Document *doc);

@@ -1,6 +1,7 @@
 #include "config/node.h"
 
 #include "base/map.h"
+#include "base/vec.h"
 
 #include <stdio.h>
 
@@ -29,6 +30,16 @@ void node_add(Arena *arena, ConfigNode *container, ConfigNode *item)
         container->items = items;
     }
     container->items[container->count++] = item;
+}
+
+ConfigNode *node_copy(Arena *arena, const ConfigNode *node)
+{
+    ConfigNode *copy = ARENA_NEW(arena, ConfigNode);
+    *copy = *node;
+    copy->count = 0;
+    VEC_EACH (item, node)
+        node_add(arena, copy, *item);
+    return copy;
 }
 
 static bool members_equal(const ConfigNode *a, const ConfigNode *b)

@@ -1,7 +1,6 @@
 #include "config/report.h"
 
 #include "base/escape.h"
-#include "base/vec.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -68,7 +67,7 @@ static void hide_quoted_parts(Buf *message, Str value, const char *name)
     *message = out;
 }
 
-static void hide_variables(Buf *message, const TextMap *variables)
+static void hide_variables(Buf *message, const Expansions *variables)
 {
     VEC_EACH (variable, variables) {
         Str value = str_of(variable->value);

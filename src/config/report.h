@@ -3,13 +3,16 @@
 
 #include "base/option.h"
 #include "base/suggest.h"
+#include "base/vec.h"
 #include "config/node.h"
+
+typedef VEC(TextPair) Expansions; // the variables that a config uses, and their values
 
 typedef struct {
     Buf text; // whole lines, for stderr
     size_t errors, warnings;
     bool as_json;          // each line is an object
-    const TextMap *hidden; // variables whose values, if a message quotes them, give way to their names; or NULL
+    const Expansions *hidden; // variables whose values, if a message quotes them, give way to their names; or NULL
 } Report;
 
 // Each adds "file:line:column: error: ...".

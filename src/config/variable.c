@@ -58,9 +58,13 @@ static bool read_modifier(Arena *arena, Str *rest, Variable *variable, Str *past
     return true;
 }
 
-bool variable_read(Arena *arena, Str text, Variable *variable, Str *pasted)
+bool variable_read(Document *doc, Str text, Variable *variable, Str *pasted)
 {
-    *variable = (Variable){.problem = "is not set; for a plain \"$\", write \"$$\""};
+    Arena *arena = &doc->scratch;
+    bool needs_braces = doc->syntax == VARIABLES_BRACED;
+    if (needs_braces && !str_starts_with(text, STR("${")))
+        return false;
+    *variable = (Variable){.problem = needs_braces ? "is not set" : "is not set; for a plain \"$\", write \"$$\""};
     *pasted = (Str){0};
     Str rest = str_skip(text, 1);
     if (str_consume(&rest, STR("$"))) {
@@ -77,5 +81,27 @@ bool variable_read(Arena *arena, Str text, Variable *variable, Str *pasted)
             return false;
     }
     variable->written = str_span(text.ptr, rest.ptr);
+    const ConfigInput *input = doc->input;
+    const char *stand_in = variable->name && input->stand_in ? input->stand_in(input->context, variable->written) : NULL;
+    if (stand_in) {
+        variable->value = stand_in;
+        *pasted = (Str){0};
+    }
     return true;
+}
+
+void variable_put(Document *doc, const Variable *variable, Buf *text)
+{
+    if (!variable->value) {
+        report_error(doc->report, variable->place, "the variable %s %s", variable->name, variable->problem);
+        buf_add(text, variable->written);
+        return;
+    }
+    buf_add_text(text, variable->value);
+    VEC_EACH (known, doc->expansions)
+        if (strcmp(known->name, variable->name) == 0)
+            return;
+    TextPair expansion = {arena_text(doc->arena, str_of(variable->name)),
+                          arena_text(doc->arena, str_of(variable->value))};
+    VEC_PUSH_IN(doc->arena, doc->expansions, expansion);
 }
