@@ -326,6 +326,21 @@ int64_t sink_progress_ms(Sink *sink)
     return sink->progress_ms;
 }
 
+SinkStatus sink_status(Sink *sink)
+{
+    AUTO(arena_free) Arena arena = {0};
+    LOCK(&sink->lock);
+    SinkStatus status = {sink->deliveries, .troubled = sink->troubled};
+    VEC_EACH (prefix, &sink->prefixes) {
+        LaneSizes lanes = spool_lanes(sink->commons->spool, *prefix, &arena);
+        VEC_EACH (lane, &lanes) {
+            status.waiting_rows += lane->rows;
+            status.waiting_bytes += lane->bytes;
+        }
+    }
+    return status;
+}
+
 void sink_free(Sink *sink, int64_t grace_ms, Deliveries *total)
 {
     pthread_mutex_lock(&sink->lock);

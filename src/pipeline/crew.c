@@ -32,11 +32,8 @@ static Job *next_job(Worker *worker, bool has_finished_one)
 {
     Crew *crew = worker->crew;
     LOCK(&crew->lock);
-    if (has_finished_one) {
-        work_report(worker->work);
-        if (--crew->busy == 0 && crew->paused)
-            pthread_cond_signal(&crew->is_quiet);
-    }
+    if (has_finished_one && --crew->busy == 0 && crew->paused)
+        pthread_cond_signal(&crew->is_quiet);
     while (!crew->closing && (crew->paused || !crew->first))
         cond_wait_until(&crew->has_work, &crew->lock, NO_DEADLINE);
     if (crew->closing)
@@ -55,6 +52,7 @@ static void *worker_run(void *argument)
     Worker *worker = argument;
     for (Job *job = next_job(worker, false); job; job = next_job(worker, true)) {
         work_run(worker->work, job);
+        work_report(worker->work);
         source_commit(job);
         VEC_EACH (stage, worker->crew->stages)
             if ((*stage)->sink)

@@ -4,6 +4,7 @@
 #include "pipeline/enrichment.h"
 #include "pipeline/graph_edges.h"
 #include "pipeline/sink.h"
+#include "pipeline/transform.h"
 
 enum { MAX_COMPONENTS = 10000 };
 
@@ -121,6 +122,7 @@ static bool prepare(const Builder *builder, Component *component, const char *ow
     // On the heap, as a component may hold atomics and locks that need more alignment than an arena gives.
     component->self = mem_alloc(MAX(type->size, 1));
     component->takes = type->takes ? type->takes : EVENT_ANY;
+    component->is_serial = type->kind == COMPONENT_TRANSFORM && ((const TransformType *)type)->is_serial;
     component->shared = is_sink ? ARENA_NEW(arena, SinkOptions) : NULL;
     if (!is_sink)
         VEC_PUSH_IN(arena, &component->outputs, (Output){0});

@@ -28,6 +28,8 @@ struct Component {
     VEC(Output) outputs; // by Port
     VEC(Input) inputs;
     EventType takes; // as its type does, unless its options narrow that
+    bool is_serial;  // see transform.h
+    int64_t tick_ms;
 };
 
 typedef struct Graph {

@@ -141,9 +141,18 @@ void source_commit(Job *job)
         source->in_flight--;
         source->commons->batch_bytes -= job->charged_bytes;
         recycle(source, job);
-        pthread_cond_signal(&source->committed);
+        pthread_cond_broadcast(&source->committed);
     }
     source->is_committing = false;
+}
+
+bool job_has_turn(Job *job, bool wait)
+{
+    Source *source = job->source;
+    LOCK(&source->lock);
+    while (wait && source->oldest != job)
+        cond_wait_until(&source->committed, &source->lock, NO_DEADLINE);
+    return source->oldest == job;
 }
 
 static bool wait_for_commits(Source *source)

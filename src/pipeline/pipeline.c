@@ -35,6 +35,7 @@ Pipeline *pipeline_start(Graph *graph, PipelineOptions options, Error *err)
         .commons = {spool, crew_new(&pipeline->stages, count_workers(options.threads, globals->memory_bytes)),
                     BELL_INIT, .batch_budget_bytes = globals->memory_bytes / 4},
     };
+    pipeline->probe = commons_watch(&pipeline->commons);
     if (pipeline_reload(pipeline, graph, err))
         return pipeline;
     pipeline_free(pipeline);
@@ -62,6 +63,7 @@ bool pipeline_replay(Pipeline *pipeline, Replay *replay)
         if ((*stage)->sink && type->refresh)
             type->refresh((*stage)->running->self);
     }
+    pipeline->is_flushed = false;
     replay->spool = pipeline->commons.spool;
     pipeline->replay = source_start(&pipeline->commons, NULL, "replay", &replay_source, replay);
     return true;
@@ -81,6 +83,10 @@ static unsigned check_progress(Pipeline *pipeline)
     VEC_EACH (stage, &pipeline->stages)
         has_input |= (*stage)->source && !source_has_ended((*stage)->source);
 
+    if (!has_input && !pipeline->is_flushed)
+        stages_flush(&pipeline->commons, &pipeline->stages);
+    pipeline->is_flushed = !has_input;
+
     bool is_finished = !has_input;
     VEC_EACH (stage, &pipeline->stages) {
         if ((*stage)->sink) {
@@ -96,9 +102,11 @@ unsigned pipeline_wait(Pipeline *pipeline, int64_t deadline_ms)
     unsigned news = pipeline->news;
     pipeline->news = 0;
     while (!(news &= ~(unsigned)BELL_PROGRESS)) {
-        if (!(news = bell_wait(&pipeline->commons.bell, deadline_ms)))
+        int64_t tick_ms = stages_tick(&pipeline->commons, &pipeline->stages);
+        if ((news = bell_wait(&pipeline->commons.bell, MIN(deadline_ms, tick_ms))))
+            news |= check_progress(pipeline);
+        else if (deadline_ms <= tick_ms)
             break;
-        news |= check_progress(pipeline);
     }
     return news;
 }
@@ -131,6 +139,7 @@ void stage_retire(Stage *stage)
 {
     const Tally *tally = &stage->tally;
     Deliveries *deliveries = &stage->deliveries;
+    stage_unwatch(stage);
     if (stage->sink)
         sink_free(stage->sink, 0, deliveries);
     AUTO(buf_free) Buf text = {0};
@@ -163,6 +172,7 @@ bool pipeline_stop(Pipeline *pipeline, Error *err)
     spool_give_up(commons->spool, DISK_GRACE_MS);
     stop_sources(pipeline);
     crew_pause(commons->crew);
+    stages_flush(commons, &pipeline->stages);
     spool_sync(commons->spool);
     pipeline_drain(pipeline, &pipeline->stages);
     VEC_EACH (stage, &pipeline->stages)
@@ -187,6 +197,7 @@ bool pipeline_stop(Pipeline *pipeline, Error *err)
 
 void pipeline_free(Pipeline *pipeline)
 {
+    probe_remove(pipeline->probe);
     crew_free(pipeline->commons.crew);
     spool_close(pipeline->commons.spool);
     VEC_EACH (graph, &pipeline->graphs)

@@ -32,8 +32,8 @@ static Move plan_move(const Pipeline *pipeline, const Graph *graph, const Compon
     VEC_EACH (stage, &pipeline->stages)
         if ((*stage)->wired->type == component->type && strcmp((*stage)->wired->id, component->id) == 0)
             move.stage = *stage;
-    // A transform has no state to lose, and may read files that have changed.
-    if (move.stage && component->type->kind != COMPONENT_TRANSFORM)
+    // A stateless transform has nothing to lose, and may read files that have changed.
+    if (move.stage && (component->type->kind != COMPONENT_TRANSFORM || component->is_serial))
         move.restarts = !node_equal(move.stage->wired->node, component->node) ||
                         !same_globals(pipeline_config(pipeline), graph->config);
     return move;
@@ -90,17 +90,23 @@ static Stages switch_stages(Pipeline *pipeline, Moves *moves)
             VEC_PUSH(&removed, *stage);
 
     crew_pause(pipeline->commons.crew);
+    stages_flush(&pipeline->commons, &pipeline->stages);
+    pipeline->is_flushed = false;
     pipeline->stages.count = 0;
     VEC_EACH (move, moves) {
         Stage *stage = move->stage = move->stage ? move->stage : NEW(Stage);
         VEC_PUSH(&pipeline->stages, stage);
+        stage_unwatch(stage);
         stage->wired = move->component;
         if (move->restarts) {
             Sink *replaced = stage->sink;
             stage->running = move->component;
             stage->sink = move->sink;
             move->sink = replaced;
+            stage->tick_due_ms = monotonic_ms() + move->component->tick_ms;
         }
+        if (!move->sink)
+            stage_watch(stage);
     }
     crew_resume(pipeline->commons.crew);
     return removed;
@@ -120,6 +126,7 @@ static void start_changed(Pipeline *pipeline, const Moves *moves)
             sink_free(move->sink, STALL_MS, &move->stage->deliveries);
         if (move->restarts && move->stage->sink)
             sink_start(move->stage->sink);
+        stage_watch(move->stage);
     }
 }
 

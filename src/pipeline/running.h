@@ -11,7 +11,9 @@ struct Pipeline {
     Stages stages;
     VEC(Graph *) graphs; // the current one last, after those in which some stage's `running` still lies
     Source *replay;
-    unsigned news; // heard while waiting for something else
+    Probe *probe;
+    bool is_flushed; // since the input ended
+    unsigned news;   // heard while waiting for something else
 };
 
 // A sink that makes no progress for this long during a stop or a reload is taken for dead.

@@ -1,4 +1,5 @@
 #include "pipeline/graph.h"
+#include "pipeline/transform.h"
 
 Port setup_add_output(Setup *setup, const char *name)
 {
@@ -10,6 +11,10 @@ Port setup_add_output(Setup *setup, const char *name)
 void setup_remove_main_output(Setup *setup) { setup->component->outputs.items[PORT_MAIN].removed = true; }
 
 void setup_restrict_input(Setup *setup, EventType types) { setup->component->takes &= types; }
+
+void setup_tick(Setup *setup, int64_t interval_ms) { setup->component->tick_ms = interval_ms; }
+
+void setup_serial(Setup *setup) { setup->component->is_serial = true; }
 
 Place setup_place(const Setup *setup, const char *option)
 {

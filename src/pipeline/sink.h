@@ -42,6 +42,37 @@ typedef struct {
     int64_t window_ms;
 } Pace;
 
+// The `batch` and `request` of a sink that sends requests to a server.
+typedef struct {
+    uint64_t max_events;
+    size_t max_bytes;
+    int64_t timeout_ms;
+} BatchOptions;
+
+typedef struct {
+    const char *concurrency;
+    int64_t timeout_ms, rate_limit_ms, first_backoff_ms, max_backoff_ms;
+    uint64_t rate_limit_num, retry_attempts;
+    uint64_t in_flight; // from request_prepare()
+} RequestOptions;
+
+#define BATCH_OPTIONS(events, bytes)                                                                                \
+    OPTION(BatchOptions, max_events, OPT_COUNT, events, "A request closes at this many events,", .positive = true), \
+        OPTION(BatchOptions, max_bytes, OPT_BYTES, bytes, "or at about this many bytes before compression,",        \
+               .positive = true),                                                                                   \
+        OPTION_NAMED("timeout_secs", BatchOptions, timeout_ms, OPT_SECONDS, "1",                                    \
+                     "or when its first event has waited this long.")
+#define OPTION_BATCH(Struct, field, events, bytes)                   \
+    OPTION(Struct, field, OPT_GROUP, NULL, "When a request closes.", \
+           .group = ((const Option[]){BATCH_OPTIONS(events, bytes), {0}}))
+
+extern const Option request_options[];
+#define OPTION_REQUEST(Struct, field) \
+    OPTION(Struct, field, OPT_GROUP, NULL, "How requests are sent and retried.", .group = request_options)
+
+bool request_prepare(RequestOptions *request, Setup *setup);
+Pace pace_of(const BatchOptions *batch, const RequestOptions *request);
+
 typedef struct {
     ComponentType component;
 

@@ -1,3 +1,4 @@
+#include "base/number.h"
 #include "config/options.h"
 #include "pipeline/sink.h"
 
@@ -68,4 +69,50 @@ bool sink_options_prepare(SinkOptions *options, Setup *setup)
     config_check_acknowledgements(setup->arena, options->acknowledgements_node,
                                   arena_format(setup->arena, "sinks.%s.acknowledgements", setup->id), setup->report);
     return setup->report->errors == errors;
+}
+
+const Option request_options[] = {
+    OPTION(RequestOptions, concurrency, OPT_TEXT, "adaptive",
+           "Requests in flight: a number up to 32, `none` for 1, or `adaptive` for 3."),
+    OPTION_NAMED("timeout_secs", RequestOptions, timeout_ms, OPT_SECONDS, "60", "For one request.", .positive = true),
+    OPTION(RequestOptions, rate_limit_num, OPT_COUNT, NULL, "The most requests in each `rate_limit_duration_secs`.",
+           .positive = true),
+    OPTION_NAMED("rate_limit_duration_secs", RequestOptions, rate_limit_ms, OPT_SECONDS, "1", "See `rate_limit_num`."),
+    OPTION(RequestOptions, retry_attempts, OPT_COUNT, NULL,
+           "After this many retries the events become rejects. By default there is no limit."),
+    OPTION_NAMED("retry_initial_backoff_secs", RequestOptions, first_backoff_ms, OPT_SECONDS, "0.1",
+                 "The first wait before a retry; each next one is twice as long.", .positive = true),
+    OPTION_NAMED("retry_max_duration_secs", RequestOptions, max_backoff_ms, OPT_SECONDS, "5", "The longest such wait.",
+                 .positive = true),
+    OPTION_IGNORED("retry_jitter_mode", "waits are always spread at random over their second half"),
+    OPTION_IGNORED("adaptive_concurrency", "a backlog makes requests larger, and not more"),
+    {0},
+};
+
+bool request_prepare(RequestOptions *request, Setup *setup)
+{
+    enum { DEFAULT_IN_FLIGHT = 3 };
+    if (!node_get(node_get(setup->node, "request"), "retry_attempts"))
+        request->retry_attempts = UINT64_MAX;
+    Str concurrency = str_of(request->concurrency);
+    request->in_flight = str_is(concurrency, "none") ? 1 : str_is(concurrency, "adaptive") ? DEFAULT_IN_FLIGHT : 0;
+    if (!request->in_flight && (!number_parse_uint(concurrency, &request->in_flight) || request->in_flight == 0))
+        return setup_fail(setup, "request.concurrency", "expected adaptive, none or a number from 1, not %s",
+                          quoted(concurrency).text);
+    return true;
+}
+
+Pace pace_of(const BatchOptions *batch, const RequestOptions *request)
+{
+    enum { MAX_IN_FLIGHT = 32 };
+    return (Pace){
+        .max_rows = batch->max_events,
+        .max_bytes = batch->max_bytes,
+        .linger_ms = batch->timeout_ms,
+        .in_flight = MIN(request->in_flight, MAX_IN_FLIGHT),
+        .first_backoff_ms = request->first_backoff_ms,
+        .max_backoff_ms = request->max_backoff_ms,
+        .max_parcels = request->rate_limit_num,
+        .window_ms = request->rate_limit_ms,
+    };
 }

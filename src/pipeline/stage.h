@@ -3,6 +3,8 @@
 //     intake.c    a source's thread; batches wait here to be committed in order
 //     crew.c      the workers' threads and their queue
 //     work.c      one worker taking one batch through the graph
+//     serial.c    the timers and flushes of transforms that keep state
+//     watch.c     the stages' counts, as meters
 //     courier.c   a sink's senders, which take parcels out of the spool
 //     replay.c    a source whose input is the rejects
 //     pipeline.c  starts, reloads and stops them all
@@ -10,6 +12,7 @@
 
 #include "pipeline/bell.h"
 #include "pipeline/graph.h"
+#include "pipeline/meter.h"
 #include "pipeline/names.h"
 #include "pipeline/reject.h"
 #include "pipeline/source.h"
@@ -31,9 +34,15 @@ typedef struct {
     const Component *running; // whose `self` is in use: in an earlier graph, if a reload left it unchanged
     Source *source;
     Sink *sink;
-    Tally tally;           // under the crew's lock
     Deliveries deliveries; // of its sinks that have stopped
     LogGate reject_gate;
+    Probe *probe;
+
+    pthread_mutex_t tally_lock;
+    Tally tally;
+
+    pthread_mutex_t serial_lock; // held by whoever runs a serial transform
+    int64_t tick_due_ms;
 } Stage;
 
 // By Component.index.
@@ -71,6 +80,9 @@ void work_free(Work *work);
 void work_run(Work *work, Job *job); // fills in job->commit
 void work_report(Work *work);        // adds its counts to the stages' tallies
 
+// Calls a serial transform's tick() or flush(), and takes what it emits through the graph, into job->commit.
+void work_prompt(Work *work, Job *job, const Stage *stage, void (*hook)(void *self, Work *work));
+
 // Sends a reject's event in where it failed. False if the graph has no such place.
 bool work_replay(Work *work, const Reject *reject);
 // Keeps rejects as they are, for those of a block that are not replayed.
@@ -92,6 +104,18 @@ void source_ask_to_stop(Source *source, bool will_resume);
 void source_free(Source *source); // waits for it to end
 void source_commit(Job *job);     // called by the worker that has run the job
 
+// Whether all of its source's earlier batches are in the spool.
+bool job_has_turn(Job *job, bool wait);
+
+// serial.c, for the thread that owns the stages.
+int64_t stages_tick(Commons *commons, const Stages *stages); // those that are due; returns when the next one is
+void stages_flush(Commons *commons, const Stages *stages);
+
+// watch.c. While a stage is watched, its `wired`, `sink` and `deliveries` must not change.
+void stage_watch(Stage *stage);
+void stage_unwatch(Stage *stage);
+Probe *commons_watch(Commons *commons);
+
 // courier.c
 Sink *sink_new(Commons *commons, const Component *component, size_t budget_bytes, Error *err); // ready to encode
 void sink_start(Sink *sink);                 // starts delivering, which only one Sink may do for each name
@@ -105,6 +129,13 @@ typedef enum { SINK_STEADY, SINK_HURRY, SINK_LAST_TRY } SinkMode;
 void sink_set_mode(Sink *sink, SinkMode mode);
 bool sink_is_idle(Sink *sink);        // hurrying, with nothing left to try
 int64_t sink_progress_ms(Sink *sink); // when it last changed mode or finished a parcel
+
+typedef struct {
+    Deliveries deliveries;
+    uint64_t waiting_rows, waiting_bytes;
+    size_t troubled; // destinations in an outage
+} SinkStatus;
+SinkStatus sink_status(Sink *sink);
 
 // Cuts short what is still under way after the grace; that stays in the spool. Adds its counts to `total`.
 void sink_free(Sink *sink, int64_t grace_ms, Deliveries *total);

@@ -6,6 +6,9 @@
 enum { SLICE_EVENTS = 128 };
 static const size_t slice_bytes = 128 * KIB;
 
+// How much a batch may gather for a serial transform while earlier ones still have to pass it.
+static const size_t max_waiting_bytes = 8 * MIB;
+
 // One worker's view of a stage.
 typedef struct {
     Stage *stage;
@@ -25,8 +28,10 @@ struct Work {
 
     Job *job;
     Station *current;
-    const Event *input; // that the current transform is working on
-    size_t gathered;    // events emitted since the last slice
+    const Event *input;   // that the current transform is working on
+    size_t gathered;      // events emitted since the last slice
+    bool has_turn;        // at serial transforms
+    size_t waiting_bytes; // of the arena, for events that wait for that turn
     Buf lane, rejects;
     size_t reject_count;
 
@@ -44,7 +49,7 @@ Work *work_new(const Stages *stages)
     for (size_t i = 0; i < stages->count; i++) {
         Stage *stage = stages->items[i];
         work->stations[i] = (Station){stage, stage->wired, stage->running->self};
-        if (stage->sink)
+        if (stage->wired->type->kind == COMPONENT_SINK)
             work->stations[i].encoder = mem_alloc(sink_type(&work->stations[i])->encoder_size);
     }
     return work;
@@ -80,8 +85,12 @@ static NOINLINE const Origin *origin_of_failure(Work *work)
 
 void work_emit(Work *work, Port port, const Event *event)
 {
-    Event sent = {value_shared(event->body), value_shared(event->metadata), event->failure,
-                  UNLIKELY(event->failure) ? origin_of_failure(work) : NULL, event->type};
+    Event sent = {value_shared(event->body),
+                  value_shared(event->metadata),
+                  event->failure,
+                  UNLIKELY(event->failure) ? origin_of_failure(work) : NULL,
+                  event->type,
+                  event->secrets};
     Station *from = work->current;
     bool taken = false;
     VEC_EACH (reader, &from->wired->outputs.items[port].readers) {
@@ -135,7 +144,7 @@ static void run_sink(Work *work, Station *station)
         sink_type(station)->encode(station->self, station->encoder, work, station->inbox.items, station->inbox.count);
 }
 
-static void run_from(Work *work, Station *first);
+static bool run_from(Work *work, Station *first, bool may_leave);
 
 // An event may swell by any factor, so what has been made so far goes on ahead whenever it has grown large.
 static void run_transform(Work *work, Station *station)
@@ -147,22 +156,39 @@ static void run_transform(Work *work, Station *station)
     VEC_EACH (event, &station->inbox) {
         work->current = station;
         work->input = event;
-        type->apply(station->self, work, event, 1);
+        type->apply(station->self, work, event);
         if (UNLIKELY(work->arena.chunk != mark.chunk && arena_used(&work->arena) > limit)) {
-            run_from(work, station + 1);
+            run_from(work, station + 1, false);
             arena_rewind(&work->arena, mark);
         }
     }
     work->input = NULL;
 }
 
-static void run_from(Work *work, Station *first)
+// Locks are taken in the graph's order, and only by a batch that has its turn, so no two workers wait for each other.
+static bool run_serial(Work *work, Station *station, bool may_leave)
 {
+    if (!work->has_turn && !(work->has_turn = job_has_turn(work->job, !may_leave)))
+        return false;
+    LOCK(&station->stage->serial_lock);
+    run_transform(work, station);
+    return true;
+}
+
+// False if it left events in the inbox of a serial transform, rather than wait for the batch's turn.
+static bool run_from(Work *work, Station *first, bool may_leave)
+{
+    bool is_through = true;
     for (Station *station = first; station < work->stations + work->count; station++) {
         if (station->inbox.count == 0)
             continue;
         work->current = station;
-        (station->encoder ? run_sink : run_transform)(work, station);
+        if (LIKELY(!station->wired->is_serial)) {
+            (station->encoder ? run_sink : run_transform)(work, station);
+        } else if (!run_serial(work, station, may_leave)) {
+            is_through = false;
+            continue;
+        }
         station->inbox.count = 0;
         if (UNLIKELY(station->inbox.capacity > (size_t)64 * SLICE_EVENTS)) {
             free(station->inbox.items);
@@ -170,21 +196,23 @@ static void run_from(Work *work, Station *first)
             station->inbox.capacity = 0;
         }
     }
+    return is_through;
 }
 
-static void run_slice(Work *work)
+static void run_slice(Work *work, bool may_leave)
 {
     Station *source = work->current;
-    run_from(work, work->stations);
-    arena_reset(&work->arena);
+    if (run_from(work, work->stations, may_leave))
+        arena_reset(&work->arena);
+    work->waiting_bytes = arena_used(&work->arena);
     work->gathered = 0;
     work->current = source;
 }
 
 void work_checkpoint(Work *work)
 {
-    if (work->gathered >= SLICE_EVENTS || arena_used(&work->arena) >= slice_bytes)
-        run_slice(work);
+    if (work->gathered >= SLICE_EVENTS || arena_used(&work->arena) >= work->waiting_bytes + slice_bytes)
+        run_slice(work, work->waiting_bytes < max_waiting_bytes);
 }
 
 static Station *find_station(Work *work, Str id)
@@ -229,13 +257,14 @@ bool work_replay(Work *work, const Reject *reject)
         ((const SourceType *)type)->replay(station->self, &reject->event, work);
     else
         work_emit(work, PORT_MAIN, &reject->event);
-    run_slice(work);
+    run_slice(work, false);
     work->only_sink = work->destination = (Str){0};
     return true;
 }
 
 static void finish_batch(Work *work)
 {
+    run_slice(work, false);
     for (Station *station = work->stations; station < work->stations + work->count; station++) {
         work->current = station;
         if (station->is_encoding && !station->is_shedding)
@@ -254,6 +283,7 @@ static void finish_batch(Work *work)
 void work_run(Work *work, Job *job)
 {
     work->job = job;
+    work->has_turn = false;
     work->current = job->stage ? &work->stations[job->stage->wired->index] : NULL;
     VEC_EACH (event, &job->batch.events) {
         work_emit(work, PORT_MAIN, event);
@@ -261,7 +291,17 @@ void work_run(Work *work, Job *job)
     }
     if (job->type->decode && (job->batch.bytes.len > 0 || job->batch.context))
         job->type->decode(job->self, &job->batch, work);
-    run_slice(work);
+    finish_batch(work);
+}
+
+void work_prompt(Work *work, Job *job, const Stage *stage, void (*hook)(void *self, Work *work))
+{
+    work->job = job;
+    work->has_turn = true;
+    Station *station = work->current = &work->stations[stage->wired->index];
+    pthread_mutex_lock(&station->stage->serial_lock);
+    hook(station->self, work);
+    pthread_mutex_unlock(&station->stage->serial_lock);
     finish_batch(work);
 }
 
@@ -270,6 +310,7 @@ void work_report(Work *work)
     for (Station *station = work->stations; station < work->stations + work->count; station++) {
         Tally *total = &station->stage->tally, *mine = &station->tally;
         bool is_source = station->wired->type->kind == COMPONENT_SOURCE;
+        LOCK(&station->stage->tally_lock);
         total->received += is_source ? mine->sent + mine->dropped + mine->rejected : mine->received;
         total->sent += mine->sent;
         total->dropped += mine->dropped;

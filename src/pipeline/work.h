@@ -31,5 +31,6 @@ typedef struct {
 // Keeps an event that cannot go on, for `millrace rejects`, and says so in the log.
 void work_reject(Work *work, const Event *event, Fault fault);
 
-// For a source's decode(), between frames: if a slice has gathered, takes it through the graph and empties the arena.
+// For a source's decode(), between frames, and a transform's tick() and flush(): if a slice has gathered, takes it
+// through the graph and empties the arena.
 void work_checkpoint(Work *work);

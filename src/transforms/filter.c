@@ -14,15 +14,13 @@ static bool filter_prepare(void *self, Setup *setup)
 
 static void filter_release(void *self) { condition_release(&((Filter *)self)->condition); }
 
-static void filter_apply(void *self, Work *work, const Event *events, size_t count)
+static void filter_apply(void *self, Work *work, const Event *event)
 {
     Filter *f = self;
-    for (size_t i = 0; i < count; i++) {
-        if (condition_holds(&f->condition, work_arena(work), &events[i]))
-            work_emit(work, PORT_MAIN, &events[i]);
-        else
-            work_drop(work);
-    }
+    if (condition_holds(&f->condition, work_arena(work), event))
+        work_emit(work, PORT_MAIN, event);
+    else
+        work_drop(work);
 }
 
 static const Option options[] = {

@@ -30,26 +30,24 @@ static void put(Arena *arena, Event *log, EventPath at, Value value)
         event_set(arena, log, at, value);
 }
 
-static void metric_to_log_apply(void *self, Work *work, const Event *events, size_t count)
+static void metric_to_log_apply(void *self, Work *work, const Event *event)
 {
     const MetricToLog *t = self;
     Arena *arena = work_arena(work);
-    for (size_t i = 0; i < count; i++) {
-        Event log = events[i];
-        log.type = EVENT_LOG;
-        metric_show_tags(arena, &log.body, t->metric_tag_values);
+    Event log = *event;
+    log.type = EVENT_LOG;
+    metric_show_tags(arena, &log.body, t->metric_tag_values);
 
-        Path time_path = {&t->time, 1};
-        if (!t->keeps_time || !path_find(&log.body, time_path)) {
-            Value time = value_timestamp(timestamp_now());
-            path_remove(arena, &log.body, time_path, false, &time);
-            put(arena, &log, t->timestamp_path, time);
-        }
-        Value host;
-        if (path_remove(arena, &log.body, (Path){t->tag, 2}, true, &host))
-            put(arena, &log, t->host_path, host);
-        work_emit(work, PORT_MAIN, &log);
+    Path time_path = {&t->time, 1};
+    if (!t->keeps_time || !path_find(&log.body, time_path)) {
+        Value time = value_timestamp(timestamp_now());
+        path_remove(arena, &log.body, time_path, false, &time);
+        put(arena, &log, t->timestamp_path, time);
     }
+    Value host;
+    if (path_remove(arena, &log.body, (Path){t->tag, 2}, true, &host))
+        put(arena, &log, t->host_path, host);
+    work_emit(work, PORT_MAIN, &log);
 }
 
 static const Option options[] = {

@@ -142,22 +142,20 @@ static void handle_stop(Remap *r, Work *work, Event *event, VrlOutcome outcome, 
         work_emit(work, PORT_MAIN, event);
 }
 
-static void remap_apply(void *self, Work *work, const Event *events, size_t count)
+static void remap_apply(void *self, Work *work, const Event *input)
 {
     Remap *r = self;
     Arena *arena = work_arena(work);
-    for (size_t i = 0; i < count; i++) {
-        ArenaMark mark = arena_mark(arena);
-        Event event = events[i];
-        VrlRun run;
-        VrlOutcome outcome = vrl_run(r->program, arena, &event, &run);
-        if (outcome == VRL_DONE) {
-            emit_result(r, work, &event);
-            continue;
-        }
-        arena_rewind(arena, mark);
-        handle_stop(r, work, &event, outcome, &run);
+    ArenaMark mark = arena_mark(arena);
+    Event event = *input;
+    VrlRun run;
+    VrlOutcome outcome = vrl_run(r->program, arena, &event, &run);
+    if (outcome == VRL_DONE) {
+        emit_result(r, work, &event);
+        return;
     }
+    arena_rewind(arena, mark);
+    handle_stop(r, work, &event, outcome, &run);
 }
 
 static const Option options[] = {

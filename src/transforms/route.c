@@ -43,22 +43,20 @@ static void route_release(void *self)
         condition_release(&branch->condition);
 }
 
-static void route_apply(void *self, Work *work, const Event *events, size_t count)
+static void route_apply(void *self, Work *work, const Event *event)
 {
     Route *r = self;
-    for (const Event *event = events; event < events + count; event++) {
-        bool is_matched = false;
-        VEC_EACH (branch, r) {
-            if (condition_holds(&branch->condition, work_arena(work), event)) {
-                work_emit(work, branch->port, event);
-                is_matched = true;
-            }
+    bool is_matched = false;
+    VEC_EACH (branch, r) {
+        if (condition_holds(&branch->condition, work_arena(work), event)) {
+            work_emit(work, branch->port, event);
+            is_matched = true;
         }
-        if (!is_matched && r->reroute_unmatched)
-            work_emit(work, r->unmatched, event);
-        else if (!is_matched)
-            work_drop(work);
     }
+    if (!is_matched && r->reroute_unmatched)
+        work_emit(work, r->unmatched, event);
+    else if (!is_matched)
+        work_drop(work);
 }
 
 static const Option options[] = {

@@ -1,13 +1,10 @@
 #include "sinks/clickhouse/sink.h"
 
-#include "base/number.h"
 #include "clickhouse/sql.h"
 #include "config/options.h"
 #include "pipeline/graph.h"
 
 #include <inttypes.h>
-
-enum { DEFAULT_IN_FLIGHT = 3, MAX_IN_FLIGHT = 32 };
 
 static void add_setting(ClickHouse *ch, Arena *arena, const char *name, const char *value)
 {
@@ -75,18 +72,6 @@ static bool prepare_names(ClickHouse *ch, Setup *setup)
     return true;
 }
 
-static bool prepare_request(ClickHouse *ch, Setup *setup)
-{
-    if (!node_get(node_get(setup->node, "request"), "retry_attempts"))
-        ch->request.retry_attempts = UINT64_MAX;
-    Str concurrency = str_of(ch->request.concurrency);
-    ch->in_flight = str_is(concurrency, "none") ? 1 : str_is(concurrency, "adaptive") ? DEFAULT_IN_FLIGHT : 0;
-    if (!ch->in_flight && (!number_parse_uint(concurrency, &ch->in_flight) || ch->in_flight == 0))
-        return setup_fail(setup, "request.concurrency", "expected adaptive, none or a number from 1, not %s",
-                          quoted(concurrency).text);
-    return true;
-}
-
 static bool clickhouse_prepare(void *self, Setup *setup)
 {
     ClickHouse *ch = self;
@@ -94,7 +79,7 @@ static bool clickhouse_prepare(void *self, Setup *setup)
     ch->globals = setup->globals;
     ch->shared = setup->component->shared;
     prepare_settings(ch, setup->arena);
-    return prepare_server(ch, setup) && prepare_names(ch, setup) && prepare_request(ch, setup) &&
+    return prepare_server(ch, setup) && prepare_names(ch, setup) && request_prepare(&ch->request, setup) &&
            selection_prepare(&ch->encoding, setup);
 }
 
@@ -140,16 +125,7 @@ static bool clickhouse_start(void *self, Sink *sink, Pace *pace, Error *err)
         log_warn(ch->id, "the health check failed, so data may have to wait in the spool: %s: %s", ch->endpoint->shown,
                  failure.error.text);
     }
-    *pace = (Pace){
-        .max_rows = ch->batch.max_events,
-        .max_bytes = ch->batch.max_bytes,
-        .linger_ms = ch->batch.timeout_ms,
-        .in_flight = MIN(ch->in_flight, MAX_IN_FLIGHT),
-        .first_backoff_ms = ch->request.first_backoff_ms,
-        .max_backoff_ms = ch->request.max_backoff_ms,
-        .max_parcels = ch->request.rate_limit_num,
-        .window_ms = ch->request.rate_limit_ms,
-    };
+    *pace = pace_of(&ch->batch, &ch->request);
     return true;
 }
 
@@ -193,33 +169,6 @@ static void clickhouse_sender_release(void *sender)
         client_free(*(Client **)sender);
 }
 
-static const Option batch_options[] = {
-    OPTION(BatchOptions, max_events, OPT_COUNT, "100000", "An insert closes at this many rows,", .positive = true),
-    OPTION(BatchOptions, max_bytes, OPT_BYTES, "16MiB", "or at about this many bytes before compression,",
-           .positive = true),
-    OPTION_NAMED("timeout_secs", BatchOptions, timeout_ms, OPT_SECONDS, "1",
-                 "or when its first row has waited this long."),
-    {0},
-};
-
-static const Option request_options[] = {
-    OPTION(RequestOptions, concurrency, OPT_TEXT, "adaptive",
-           "Inserts in flight: a number up to 32, `none` for 1, or `adaptive` for 3."),
-    OPTION_NAMED("timeout_secs", RequestOptions, timeout_ms, OPT_SECONDS, "60", "For one insert.", .positive = true),
-    OPTION(RequestOptions, rate_limit_num, OPT_COUNT, NULL, "The most inserts in each `rate_limit_duration_secs`.",
-           .positive = true),
-    OPTION_NAMED("rate_limit_duration_secs", RequestOptions, rate_limit_ms, OPT_SECONDS, "1", "See `rate_limit_num`."),
-    OPTION(RequestOptions, retry_attempts, OPT_COUNT, NULL,
-           "After this many retries the rows become rejects. By default there is no limit."),
-    OPTION_NAMED("retry_initial_backoff_secs", RequestOptions, first_backoff_ms, OPT_SECONDS, "0.1",
-                 "The first wait before a retry; each next one is twice as long.", .positive = true),
-    OPTION_NAMED("retry_max_duration_secs", RequestOptions, max_backoff_ms, OPT_SECONDS, "5", "The longest such wait.",
-                 .positive = true),
-    OPTION_IGNORED("retry_jitter_mode", "waits are always spread at random over their second half"),
-    OPTION_IGNORED("adaptive_concurrency", "a backlog makes inserts larger, and not more"),
-    {0},
-};
-
 static const Option async_options[] = {
     OPTION(AsyncInsert, enabled, OPT_TEXT, NULL, "The setting `async_insert`, which is otherwise off."),
     OPTION(AsyncInsert, wait_for_processing, OPT_TEXT, NULL,
@@ -258,8 +207,8 @@ static const Option options[] = {
     OPTION(ClickHouse, query_settings, OPT_GROUP, NULL, "Vector's names for some of those.", .group = query_options),
     OPTION(ClickHouse, insert_random_shard, OPT_BOOL, "false", "The setting `insert_distributed_one_random_shard`."),
     OPTION(ClickHouse, encoding, OPT_GROUP, NULL, "Which fields of a log to store.", .group = selection_options),
-    OPTION(ClickHouse, batch, OPT_GROUP, NULL, "When an insert closes.", .group = batch_options),
-    OPTION(ClickHouse, request, OPT_GROUP, NULL, "How inserts are sent and retried.", .group = request_options),
+    OPTION_BATCH(ClickHouse, batch, "100000", "16MiB"),
+    OPTION_REQUEST(ClickHouse, request),
     OPTION_IGNORED("compression", "blocks are always compressed with LZ4"),
     OPTION_IGNORED("date_time_best_effort", "millrace reads times itself, in all the usual forms"),
     OPTION_IGNORED("batch_encoding", "rows are always sent as Native blocks"),

@@ -39,18 +39,6 @@ typedef struct {
 } QuerySettings;
 
 typedef struct {
-    uint64_t max_events;
-    size_t max_bytes;
-    int64_t timeout_ms;
-} BatchOptions;
-
-typedef struct {
-    const char *concurrency;
-    int64_t timeout_ms, rate_limit_ms, first_backoff_ms, max_backoff_ms;
-    uint64_t rate_limit_num, retry_attempts;
-} RequestOptions;
-
-typedef struct {
     ServerOptions server;
     const char *database_text, *table_text;
     bool unconfined, insert_random_shard;
@@ -68,7 +56,6 @@ typedef struct {
     const SinkOptions *shared;
     Template database, table;
     Str only_destination; // unless it is a template
-    uint64_t in_flight;
     Endpoint parsed;
     const Endpoint *endpoint;
     Embedded *embedded;

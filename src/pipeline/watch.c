@@ -1,0 +1,65 @@
+// The names are Vector's, where it has one, so that dashboards carry over.
+#include "pipeline/stage.h"
+
+#include "pipeline/backlog.h"
+
+static void add(Readings *out, Reading about, const char *name, MeterKind kind, uint64_t value)
+{
+    about.name = name;
+    about.kind = kind;
+    about.value = (double)value;
+    readings_add(out, about);
+}
+
+static Tally read_tally(Stage *stage)
+{
+    LOCK(&stage->tally_lock);
+    return stage->tally;
+}
+
+static void read_stage(void *context, Readings *out)
+{
+    Stage *stage = context;
+    const ComponentType *type = stage->wired->type;
+    Reading about = {stage->wired->id, .component_kind = component_kind_name(type->kind), .component_type = type->name};
+    SinkStatus status = stage->sink ? sink_status(stage->sink) : (SinkStatus){0};
+    Tally tally = read_tally(stage);
+    if (stage->sink) {
+        const Deliveries *earlier = &stage->deliveries, *now = &status.deliveries;
+        add(out, about, "buffer_received_events_total", METER_COUNTER, tally.sent);
+        add(out, about, "buffer_size_events", METER_GAUGE, status.waiting_rows);
+        add(out, about, "buffer_size_bytes", METER_GAUGE, status.waiting_bytes);
+        add(out, about, "component_failing_destinations", METER_GAUGE, status.troubled);
+        add(out, about, "component_possibly_doubled_events_total", METER_COUNTER,
+            earlier->possibly_doubled + now->possibly_doubled);
+        tally.sent = earlier->delivered + now->delivered;
+        tally.rejected += earlier->rejected + now->rejected;
+    }
+    add(out, about, "component_received_events_total", METER_COUNTER, tally.received);
+    add(out, about, "component_sent_events_total", METER_COUNTER, tally.sent);
+    add(out, about, "component_errors_total", METER_COUNTER, tally.rejected);
+    about.tags = TAGS({"intentional", "true"});
+    add(out, about, "component_discarded_events_total", METER_COUNTER, tally.dropped);
+}
+
+void stage_watch(Stage *stage)
+{
+    if (!stage->probe)
+        stage->probe = probe_add(read_stage, stage);
+}
+
+void stage_unwatch(Stage *stage)
+{
+    probe_remove(stage->probe);
+    stage->probe = NULL;
+}
+
+static void read_commons(void *context, Readings *out)
+{
+    Commons *commons = context;
+    add(out, (Reading){0}, "spool_size_bytes", METER_GAUGE, spool_disk_bytes(commons->spool));
+    add(out, (Reading){0}, "rejects_waiting_events", METER_GAUGE, rejects_waiting(commons->spool).rows);
+    add(out, (Reading){0}, "batches_in_memory_bytes", METER_GAUGE, commons->batch_bytes);
+}
+
+Probe *commons_watch(Commons *commons) { return probe_add(read_commons, commons); }
