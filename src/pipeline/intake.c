@@ -109,7 +109,8 @@ void source_submit(Source *source, Batch *batch)
 {
     Job *job = job_of(batch);
     LOCK(&source->lock);
-    if (batch->bytes.len == 0 && batch->events.count == 0 && !batch->context && job->commit.bytes.len == 0) {
+    if (batch->bytes.len == 0 && batch->events.count == 0 && !batch->context && !batch->replaces &&
+        job->commit.bytes.len == 0) {
         recycle(source, job);
         return;
     }

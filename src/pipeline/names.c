@@ -1,5 +1,7 @@
 #include "pipeline/names.h"
 
+enum { LANE_BARRIER = 2 };
+
 static Str name_sink(Buf *out, Str tag, SinkName sink)
 {
     buf_add(out, tag);
@@ -15,7 +17,7 @@ Str name_lane(Buf *out, SinkName sink, LaneName lane)
     name_sink_lanes(out, sink);
     wire_put_str(out, lane.destination);
     wire_put_str(out, lane.variant);
-    wire_put_u8(out, lane.solo);
+    wire_put_u8(out, lane.barrier ? LANE_BARRIER : lane.solo);
     return buf_str(out);
 }
 
@@ -27,7 +29,9 @@ bool name_parse_lane(Str name, SinkName *sink, LaneName *lane)
     sink->id = wire_str(&in);
     lane->destination = wire_str(&in);
     lane->variant = wire_str(&in);
-    lane->solo = wire_u8(&in);
+    uint8_t order = wire_u8(&in);
+    lane->solo = order != 0;
+    lane->barrier = order == LANE_BARRIER;
     return is_sinks && !in.failed;
 }
 

@@ -32,6 +32,7 @@ Pipeline *pipeline_start(Graph *graph, PipelineOptions options, Error *err)
     *pipeline = (Pipeline){
         .options = options,
         .memory_bytes = globals->memory_bytes,
+        .earlier_rejects = rejects_waiting(spool).rows,
         .commons = {spool, crew_new(&pipeline->stages, count_workers(options.threads, globals->memory_bytes)),
                     BELL_INIT, .batch_budget_bytes = globals->memory_bytes / 4},
     };
@@ -70,6 +71,8 @@ bool pipeline_replay(Pipeline *pipeline, Replay *replay)
 }
 
 uint64_t pipeline_rejects(Pipeline *pipeline) { return rejects_waiting(pipeline->commons.spool).rows; }
+
+uint64_t pipeline_earlier_rejects(const Pipeline *pipeline) { return pipeline->earlier_rejects; }
 
 static unsigned check_progress(Pipeline *pipeline)
 {

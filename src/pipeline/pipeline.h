@@ -39,5 +39,6 @@ bool pipeline_replay(Pipeline *pipeline, Replay *replay);
 
 // Stops the sources, delivers what a live server will take, and logs the counts. False if a component had failed.
 bool pipeline_stop(Pipeline *pipeline, Error *err);
-uint64_t pipeline_rejects(Pipeline *pipeline); // how many the spool holds
-void pipeline_free(Pipeline *pipeline);        // after pipeline_stop()
+uint64_t pipeline_rejects(Pipeline *pipeline);               // how many the spool holds
+uint64_t pipeline_earlier_rejects(const Pipeline *pipeline); // how many it held at the start
+void pipeline_free(Pipeline *pipeline);                      // after pipeline_stop()

@@ -7,6 +7,7 @@
 struct Pipeline {
     PipelineOptions options;
     Commons commons;
+    uint64_t earlier_rejects;
     size_t memory_bytes;
     Stages stages;
     VEC(Graph *) graphs; // the current one last, after those in which some stage's `running` still lies

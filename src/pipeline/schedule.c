@@ -111,13 +111,14 @@ typedef struct {
 } Candidate;
 
 // Notes the lane's next run in `best` if it is ready to go, and older than what is there.
-static void consider_lane(Sink *sink, Destination *destination, Str lane, bool solo, int64_t now, Candidate *best)
+static void consider_lane(Sink *sink, Destination *destination, Str lane, bool solo, uint64_t last_block, bool hurry,
+                          int64_t now, Candidate *best)
 {
     Cursor *cursor = find_cursor(destination, lane);
     if (cursor->due_ms && !takes_another(sink, destination))
         return;
     RunLimits limits = {solo ? 1 : MAX_PARCEL_BLOCKS, sink->pace.max_rows, sink->pace.max_bytes};
-    Run run = spool_run(sink->commons->spool, lane, (Extent){cursor->next_block, UINT64_MAX}, limits);
+    Run run = spool_run(sink->commons->spool, lane, (Extent){cursor->next_block, last_block}, limits);
     if (run.blocks == 0) {
         cursor->due_ms = 0;
         return;
@@ -128,7 +129,7 @@ static void consider_lane(Sink *sink, Destination *destination, Str lane, bool s
     }
     if (!takes_another(sink, destination))
         return;
-    if (!run.full && sink->mode == SINK_STEADY && now < cursor->due_ms)
+    if (!run.full && !hurry && sink->mode == SINK_STEADY && now < cursor->due_ms)
         sink->scan_due_ms = MIN(sink->scan_due_ms, MAX(cursor->due_ms, now + SCAN_INTERVAL_MS));
     else if (!best->destination || run.extent.first < best->run.extent.first)
         *best = (Candidate){destination, lane, run};
@@ -145,23 +146,57 @@ static void launch(Sink *sink, Candidate *candidate)
     *candidate = (Candidate){0};
 }
 
-// Lanes come sorted, so those of one destination are neighbours.
-static void scan_lanes(Sink *sink, Str prefix, int64_t now)
+static LaneName lane_name_of(const LaneSize *lane)
 {
-    LaneSizes lanes = spool_lanes(sink->commons->spool, prefix, &sink->scan_arena);
-    Candidate best = {0};
-    VEC_EACH (lane, &lanes) {
-        LaneName name;
-        name_parse_lane(lane->name, &(SinkName){0}, &name);
-        Destination *destination = find_destination(sink, name.destination);
-        destination->has_blocks = true;
-        if (destination != best.destination)
-            launch(sink, &best);
-        consider_lane(sink, destination, lane->name, name.solo, now, &best);
+    LaneName name;
+    name_parse_lane(lane->name, &(SinkName){0}, &name);
+    return name;
+}
+
+// The destination's oldest barrier, which may be in flight already; none if `destination` is NULL.
+static Candidate find_barrier(Sink *sink, Destination *destination, const LaneSize *from, const LaneSize *to)
+{
+    Candidate barrier = {0};
+    for (const LaneSize *lane = from; lane < to; lane++) {
+        if (!lane_name_of(lane).barrier)
+            continue;
+        Run run = spool_run(sink->commons->spool, lane->name, (Extent){0, UINT64_MAX}, (RunLimits){.blocks = 1});
+        run.full = true;
+        if (run.blocks > 0 && (!barrier.destination || run.extent.first < barrier.run.extent.first))
+            barrier = (Candidate){destination, lane->name, run};
+    }
+    return barrier;
+}
+
+static void scan_destination(Sink *sink, const LaneSize *from, const LaneSize *to, uint64_t last_listed, int64_t now)
+{
+    Destination *destination = find_destination(sink, lane_name_of(from).destination);
+    destination->has_blocks = true;
+    Candidate barrier = find_barrier(sink, destination, from, to), best = {0};
+    bool is_held = barrier.destination && barrier.run.extent.first <= last_listed;
+    for (const LaneSize *lane = from; lane < to; lane++) {
+        LaneName name = lane_name_of(lane);
+        uint64_t last_block = is_held && !name.solo ? barrier.run.extent.first : last_listed;
+        if (!name.barrier)
+            consider_lane(sink, destination, lane->name, name.solo, last_block, is_held, now, &best);
         sink->waiting_rows += lane->rows;
         sink->waiting_bytes += lane->bytes;
     }
-    launch(sink, &best);
+    launch(sink, is_held && !best.destination && destination->flights.count == 0 ? &barrier : &best);
+}
+
+// Lanes come sorted, so those of one destination are neighbours. Blocks that arrive during the scan are left for the
+// next, since a barrier before them may be in a lane that is not on the list.
+static void scan_lanes(Sink *sink, Str prefix, int64_t now)
+{
+    uint64_t last_listed = spool_last_block(sink->commons->spool);
+    LaneSizes lanes = spool_lanes(sink->commons->spool, prefix, &sink->scan_arena);
+    for (size_t from = 0, to; from < lanes.count; from = to) {
+        Str destination = lane_name_of(&lanes.items[from]).destination;
+        for (to = from + 1; to < lanes.count && str_eq(lane_name_of(&lanes.items[to]).destination, destination);)
+            to++;
+        scan_destination(sink, lanes.items + from, lanes.items + to, last_listed, now);
+    }
 }
 
 static void scan(Sink *sink, int64_t now)

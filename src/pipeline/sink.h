@@ -96,6 +96,8 @@ typedef struct {
     void (*encode)(void *self, void *encoder, Work *work, const Event *events, size_t count);
     void (*finish)(void *self, void *encoder, Work *work);
     void (*encoder_release)(void *encoder); // may be NULL
+    // Comes first for a batch that replaces a range, even if none of its events follows. May be NULL.
+    void (*replace)(void *self, void *encoder, Work *work, const TimeRange *range);
 
     // True once the parcel is dealt with. After ERR_FATAL millrace stops; after any other error it is tried again, and
     // meanwhile nothing newer goes to its destination. Each sender has a zeroed `parcel->sender` of this size.
@@ -112,6 +114,9 @@ typedef struct {
     Str destination; // a table, say: trouble with one does not hold up another
     Str variant;     // blocks of different variants never share a parcel
     bool solo;       // each block is a parcel of its own
+    // Solo too, and alone: it waits for its destination's earlier blocks, and the later ones wait for it. Other solo
+    // blocks count as earlier, since they are what an earlier parcel put back.
+    bool barrier;
 } LaneName;
 
 // Copies a block into the batch's commit.

@@ -22,6 +22,11 @@ typedef struct {
     Timestamp received; // when the batch was acquired
     Arena arena;
     VEC(Event) events; // in `arena`: those that the source made itself, which go to PORT_MAIN
+
+    // In `arena`, or NULL. Sinks that are set to (`replace_by`, `cube`) delete this range, after all that was committed
+    // earlier has arrived and before this batch's rows or any later ones set out. That stalls their inserts for a
+    // moment, so ask for few large ranges rather than many small ones.
+    const TimeRange *replaces;
 } Batch;
 
 typedef struct {

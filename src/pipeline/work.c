@@ -280,11 +280,28 @@ static void finish_batch(Work *work)
     arena_reset(&work->arena);
 }
 
+static void announce_range(Work *work, const TimeRange *range)
+{
+    Station *source = work->current;
+    for (Station *station = source; station < work->stations + work->count; station++) {
+        if (!station->encoder || !sink_type(station)->replace || !leads_to(work, source, str_of(station->wired->id)))
+            continue;
+        work->current = station;
+        station->is_encoding = true;
+        station->is_shedding = sink_is_shedding(station->stage->sink);
+        if (!station->is_shedding)
+            sink_type(station)->replace(station->self, station->encoder, work, range);
+    }
+    work->current = source;
+}
+
 void work_run(Work *work, Job *job)
 {
     work->job = job;
     work->has_turn = false;
     work->current = job->stage ? &work->stations[job->stage->wired->index] : NULL;
+    if (job->batch.replaces)
+        announce_range(work, job->batch.replaces);
     VEC_EACH (event, &job->batch.events) {
         work_emit(work, PORT_MAIN, event);
         work_checkpoint(work);

@@ -13,6 +13,14 @@ typedef struct Work Work;
 typedef uint32_t Port;
 enum { PORT_MAIN = 0 };
 
+// A stretch of time for which a batch holds all that there is, so that whatever a store has for it can go.
+typedef struct {
+    int64_t from, until; // Unix seconds, both included
+    const Str *series;   // only these; or all, if there are none
+    size_t series_count;
+    bool spares_fuller; // a cube keeps each step that it holds at least as fully as the batch does
+} TimeRange;
+
 // For events and their parts. All of it dies when the slice has reached the sinks.
 Arena *work_arena(Work *work);
 

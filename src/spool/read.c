@@ -122,3 +122,9 @@ uint64_t spool_disk_bytes(Spool *spool)
     LOCK(&spool->lock);
     return log_bytes(spool);
 }
+
+uint64_t spool_last_block(Spool *spool)
+{
+    LOCK(&spool->lock);
+    return MAX(spool->ledger.next_block, 1) - 1;
+}

@@ -86,3 +86,4 @@ LaneSizes spool_lanes(Spool *spool, Str prefix, Arena *arena);
 Notes spool_notes(Spool *spool, Str prefix, Arena *arena);
 
 uint64_t spool_disk_bytes(Spool *spool);
+uint64_t spool_last_block(Spool *spool); // the number of the newest, in any lane

@@ -243,6 +243,8 @@ static bool deliver(Delivery *delivery)
         delivery->schema = catalog_fetch(ch, delivery->client, parcel->lane.destination, &delivery->failure);
     if (!delivery->schema && delivery->failure.code != CODE_UNKNOWN_TABLE)
         return false;
+    if (str_eq(parcel->lane.variant, ERASE_VARIANT))
+        return deliver_erasure(delivery);
     if (delivery->schema && fits_schema(delivery))
         return insert(delivery);
     if (!fit_table(delivery))
@@ -265,7 +267,7 @@ bool clickhouse_deliver(void *self, Parcel *parcel, Error *err)
         return true;
 
     const Failure *failure = &delivery.failure;
-    if (parcel->failures >= ch->request.retry_attempts && !cancel_fired(ch->cancel)) {
+    if (parcel->failures >= ch->request.retry_attempts && !parcel->lane.barrier && !cancel_fired(ch->cancel)) {
         parcel_undo(parcel);
         delivery.load = (Load){parcel->lane.variant, parcel->blocks};
         if (parcel->memo.len > 0)

@@ -69,7 +69,8 @@ static bool prepare_names(ClickHouse *ch, Setup *setup)
     if (template_is_constant(&ch->database) && template_is_constant(&ch->table))
         sql_table(&destination, ch->database.text, ch->table.text);
     ch->only_destination = buf_str(&destination);
-    return true;
+    return destination.len > 0 || !ch->replace_by ||
+           setup_fail(setup, "replace_by", "this needs one table, and not a template");
 }
 
 static bool clickhouse_prepare(void *self, Setup *setup)
@@ -203,6 +204,9 @@ static const Option options[] = {
            "How long a table so created keeps rows that have a `timestamp`; by default for ever.", .positive = true),
     OPTION(ClickHouse, add_columns, OPT_SWITCH, NULL,
            "Add a column for each new field, up to 1,000 columns. On by default for `embedded` alone."),
+    OPTION(ClickHouse, replace_by, OPT_SECTION, NULL,
+           "With this, a source that reads a range of history again deletes the table's rows for it first.",
+           .group = replace_options, .group_size = sizeof(ReplaceOptions)),
     OPTION(ClickHouse, settings, OPT_TEXT_MAP, NULL, "ClickHouse settings for each insert."),
     OPTION(ClickHouse, query_settings, OPT_GROUP, NULL, "Vector's names for some of those.", .group = query_options),
     OPTION(ClickHouse, insert_random_shard, OPT_BOOL, "false", "The setting `insert_distributed_one_random_shard`."),
@@ -234,6 +238,7 @@ const SinkType clickhouse_sink = {
     .encoder_size = sizeof(Encoder),
     .encode = clickhouse_encode,
     .finish = clickhouse_finish,
+    .replace = clickhouse_replace,
     .encoder_release = clickhouse_encoder_release,
     .sender_size = sizeof(Client *),
     .deliver = clickhouse_deliver,

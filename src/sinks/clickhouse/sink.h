@@ -6,6 +6,7 @@
 //     rows.c      a row into an encoder; the two forms of a spooled block, and back to rows
 //     deliver.c   senders: a parcel to an insert, and what follows a failure
 //     rewrite.c   senders: blocks to rows and to blocks again, for a schema that is new or has changed
+//     replace.c   deleting a range of time ahead of the rows that replace it
 #pragma once
 
 #include "base/log.h"
@@ -39,6 +40,22 @@ typedef struct {
 } QuerySettings;
 
 typedef struct {
+    uint64_t max_events;
+    size_t max_bytes;
+    int64_t timeout_ms;
+} BatchOptions;
+
+typedef struct {
+    const char *concurrency;
+    int64_t timeout_ms, rate_limit_ms, first_backoff_ms, max_backoff_ms;
+    uint64_t rate_limit_num, retry_attempts;
+} RequestOptions;
+
+typedef struct {
+    const char *time, *series;
+} ReplaceOptions;
+
+typedef struct {
     ServerOptions server;
     const char *database_text, *table_text;
     bool unconfined, insert_random_shard;
@@ -50,6 +67,7 @@ typedef struct {
     QuerySettings query_settings;
     BatchOptions batch;
     RequestOptions request;
+    const ReplaceOptions *replace_by;
 
     const char *id, *address;
     const Globals *globals;
@@ -139,3 +157,10 @@ typedef VEC(Load) Loads;
 bool fit_table(Delivery *delivery);             // creates it or adds columns, or else says how
 bool rewrite(Delivery *delivery, Loads *loads); // rows that do not fit are rejected
 bool reject_all(Delivery *delivery, const char *reason);
+
+// replace.c
+#define ERASE_VARIANT STR("E")
+extern const Option replace_options[];
+void clickhouse_replace(void *self, void *encoder, Work *work, const TimeRange *range);
+bool deliver_erasure(Delivery *delivery);
+bool erase_where(Delivery *delivery, Str condition); // returns once the rows are gone
