@@ -40,18 +40,6 @@ typedef struct {
 } QuerySettings;
 
 typedef struct {
-    uint64_t max_events;
-    size_t max_bytes;
-    int64_t timeout_ms;
-} BatchOptions;
-
-typedef struct {
-    const char *concurrency;
-    int64_t timeout_ms, rate_limit_ms, first_backoff_ms, max_backoff_ms;
-    uint64_t rate_limit_num, retry_attempts;
-} RequestOptions;
-
-typedef struct {
     const char *time, *series;
 } ReplaceOptions;
 
