@@ -138,7 +138,8 @@ bool job_run(const JobPlan *plan, Error *err)
 
 ConfigInput job_input(const Invocation *call, const char *yaml)
 {
-    return (ConfigInput){.text = yaml, .data_dir = call->config.data_dir, .no_expansion = true};
+    return (ConfigInput){
+        .text = yaml, .data_dir = call->config.data_dir, .no_expansion = true, .dialects = call->config.dialects};
 }
 
 const char *job_quote(Arena *arena, const char *text)

@@ -12,20 +12,45 @@ static void draft_row(void *draft, const Row *row, __attribute__((unused)) Arena
         draft_add_log(draft, row->event.body);
 }
 
-static bool execute(Delivery *delivery, Str sql)
+static Str create_statement(Arena *arena, Str destination, const char *definition)
 {
-    return client_execute(delivery->client, sql, (TextMap){0}, &delivery->failure);
+    return str_of(arena_format(arena, "CREATE TABLE IF NOT EXISTS %.*s %s", STR_ARG(destination), definition));
 }
 
-static bool create_table(Delivery *delivery, Str sql)
+static bool run_create(ClickHouse *ch, Client *client, Str destination, Str sql, Failure *failure)
 {
-    if (execute(delivery, sql))
-        return true;
-    Buf create_database = {.arena = delivery->parcel->arena};
+    AUTO(arena_free) Arena arena = {0};
+    Buf create_database = {.arena = &arena};
     buf_add_text(&create_database, "CREATE DATABASE IF NOT EXISTS ");
-    sql_identifier(&create_database, delivery->name.database);
-    return delivery->failure.code == CODE_UNKNOWN_DATABASE && execute(delivery, buf_str(&create_database)) &&
-           execute(delivery, sql);
+    sql_identifier(&create_database, destination_name(&arena, destination).database);
+    if (!client_execute(client, sql, (TextMap){0}, failure) &&
+        !(failure->code == CODE_UNKNOWN_DATABASE &&
+          client_execute(client, buf_str(&create_database), (TextMap){0}, failure) &&
+          client_execute(client, sql, (TextMap){0}, failure)))
+        return fail_in(&failure->error, "creating the table");
+    log_info(ch->id, "created the table %.*s", STR_ARG(destination));
+    return true;
+}
+
+bool table_create(ClickHouse *ch, Client *client, Str destination, const char *definition, Failure *failure)
+{
+    AUTO(arena_free) Arena arena = {0};
+    return run_create(ch, client, destination, create_statement(&arena, destination, definition), failure);
+}
+
+bool table_alter(Delivery *delivery, Str sql)
+{
+    if (!client_execute(delivery->client, sql, (TextMap){0}, &delivery->failure))
+        return fail_in(&delivery->failure.error, "changing the table");
+    log_info(delivery->ch->id, "%.*s", STR_ARG(sql));
+    return table_refetch(delivery);
+}
+
+bool table_refetch(Delivery *delivery)
+{
+    schema_release(&delivery->schema);
+    return (delivery->schema =
+                catalog_fetch(delivery->ch, delivery->client, delivery->parcel->lane.destination, &delivery->failure));
 }
 
 bool fit_table(Delivery *delivery)
@@ -36,6 +61,9 @@ bool fit_table(Delivery *delivery)
     bool exists = delivery->schema, may_create = ch->create_table == SWITCH_ON;
     if (exists ? ch->add_columns != SWITCH_ON : !may_create && !catalog_first_mention(ch, destination, STR("\0create")))
         return exists;
+    if (!exists && may_create && ch->create_table_as)
+        return table_create(ch, delivery->client, destination, ch->create_table_as, &delivery->failure) &&
+               table_refetch(delivery) && fit_table(delivery);
 
     AUTO(draft_free) Draft draft = {0};
     Buf sql = {.arena = delivery->parcel->arena};
@@ -50,14 +78,9 @@ bool fit_table(Delivery *delivery)
                  buf_text(&sql));
         return false;
     }
-    if (!(exists ? execute(delivery, buf_str(&sql)) : create_table(delivery, buf_str(&sql))))
-        return fail_in(err, exists ? "adding columns" : "creating the table");
     if (exists)
-        log_info(ch->id, "%s", buf_text(&sql));
-    else
-        log_info(ch->id, "created the table %.*s", STR_ARG(destination));
-    schema_release(&delivery->schema);
-    return (delivery->schema = catalog_fetch(ch, delivery->client, destination, &delivery->failure));
+        return table_alter(delivery, buf_str(&sql));
+    return run_create(ch, delivery->client, destination, buf_str(&sql), &delivery->failure) && table_refetch(delivery);
 }
 
 typedef struct {

@@ -48,6 +48,8 @@ static bool prepare_server(ClickHouse *ch, Setup *setup)
     ch->endpoint = &ch->parsed;
     ch->address =
         arena_format(setup->arena, "%s as %s", ch->parsed.shown, ch->parsed.auth.user ? ch->parsed.auth.user : "");
+    if (ch->create_table_as && ch->create_table == SWITCH_UNSET)
+        ch->create_table = SWITCH_ON;
     Switch *owned_by_us[] = {&ch->create_table, &ch->add_columns};
     for (size_t i = 0; i < COUNT(owned_by_us); i++)
         if (ch->parsed.embedded && *owned_by_us[i] == SWITCH_UNSET)
@@ -90,7 +92,13 @@ static bool look_at_server(ClickHouse *ch, Client *client, Failure *failure)
     if (ch->only_destination.len == 0)
         return client_execute(client, STR("SELECT 1"), (TextMap){0}, failure);
     AUTO(schema_release) Schema *schema = catalog_fetch(ch, client, ch->only_destination, failure);
-    return schema || failure->code == CODE_UNKNOWN_TABLE;
+    if (schema || failure->code != CODE_UNKNOWN_TABLE)
+        return schema;
+    // Views can then be put on it before the first row comes. If this fails, the first delivery says why.
+    if (ch->create_table_as && ch->create_table == SWITCH_ON &&
+        table_create(ch, client, ch->only_destination, ch->create_table_as, failure))
+        schema = catalog_fetch(ch, client, ch->only_destination, failure);
+    return true;
 }
 
 static void clickhouse_stop(void *self)
@@ -202,6 +210,9 @@ static const Option options[] = {
            "Create a missing table to fit the events. On by default for `embedded` alone."),
     OPTION(ClickHouse, create_table_ttl_days, OPT_COUNT, NULL,
            "How long a table so created keeps rows that have a `timestamp`; by default for ever.", .positive = true),
+    OPTION(ClickHouse, create_table_as, OPT_TEXT, NULL,
+           "Create a missing table by this SQL instead, which follows its name: `(t DateTime) ENGINE = MergeTree ORDER "
+           "BY t`."),
     OPTION(ClickHouse, add_columns, OPT_SWITCH, NULL,
            "Add a column for each new field, up to 1,000 columns. On by default for `embedded` alone."),
     OPTION(ClickHouse, replace_by, OPT_SECTION, NULL,

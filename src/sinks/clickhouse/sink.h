@@ -50,6 +50,7 @@ typedef struct {
     enum { FORMAT_EACH_ROW, FORMAT_AS_OBJECT, FORMAT_AS_STRING, FORMAT_ARROW } format;
     Switch skip_unknown_fields, create_table, add_columns;
     uint64_t create_table_ttl_days;
+    const char *create_table_as;
     Selection encoding;
     TextMap settings;
     QuerySettings query_settings;
@@ -141,7 +142,12 @@ bool clickhouse_deliver(void *self, Parcel *parcel, Error *err);
 
 typedef VEC(Load) Loads;
 
+// `definition` is what follows the table's name. The database is created too, if need be.
+bool table_create(ClickHouse *ch, Client *client, Str destination, const char *definition, Failure *failure);
+
 // Each leaves its error in the delivery's failure.
+bool table_refetch(Delivery *delivery);
+bool table_alter(Delivery *delivery, Str sql);  // and fetches the schema again
 bool fit_table(Delivery *delivery);             // creates it or adds columns, or else says how
 bool rewrite(Delivery *delivery, Loads *loads); // rows that do not fit are rejected
 bool reject_all(Delivery *delivery, const char *reason);
