@@ -33,9 +33,11 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     libcares
     libcbor
     libcurl
+    libevent_core
     libidn2
     liblz4
     libmaxminddb
+    libnghttp2
     libpcre2-8
     libpsl
     libsodium
@@ -55,6 +57,7 @@ target_link_libraries(core PUBLIC
     PkgConfig::LIBRARIES
     cctz
     csv
+    http_parser
     m
     resolv
     snappy

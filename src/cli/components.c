@@ -12,6 +12,7 @@
     X(SourceType, exec_source) \
     X(SourceType, file_source) \
     X(SourceType, host_metrics_source) \
+    X(SourceType, socket_source) \
     X(SourceType, stdin_source) \
     /* transforms */ \
     X(TransformType, filter_transform) \

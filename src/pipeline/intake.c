@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum { ROOM_POLL_MS = 20, MAX_WAIT_FDS = 64 };
@@ -22,11 +23,22 @@ struct Source {
     Job *spare;
     size_t in_flight;
     bool is_committing, lost_data;
+
+    // The thread that waits for the disk on behalf of an event loop. It starts when first needed.
+    struct {
+        bool is_started, must_end;
+        pthread_t thread;
+        int fd;
+        uint64_t submitted, wanted, synced; // batches
+    } syncer;
 };
 
 const char *source_id(const Source *source) { return source->id; }
 bool source_will_resume(const Source *source) { return source->will_resume; }
 bool source_has_ended(const Source *source) { return source->has_ended; }
+
+int source_stop_fd(const Source *source) { return cancel_fd(source->stop); }
+bool source_has_room(Source *source) { return spool_has_room(source->commons->spool); }
 
 bool source_wait(Source *source, struct pollfd *fds, size_t count, int64_t timeout_ms)
 {
@@ -64,7 +76,7 @@ Batch *source_acquire(Source *source)
 {
     Job *job = take_job(source);
     // A source that is stopping must be able to hand over what it holds, and a replay makes room rather than takes it.
-    while (source->stage && !spool_has_room(source->commons->spool) && source_wait(source, NULL, 0, ROOM_POLL_MS))
+    while (source->stage && !source_has_room(source) && source_wait(source, NULL, 0, ROOM_POLL_MS))
         continue;
     job->source = source;
     job->type = source->type;
@@ -121,6 +133,7 @@ void source_submit(Source *source, Batch *batch)
     *(source->oldest ? &source->newest->next_of_source : &source->oldest) = job;
     source->newest = job;
     source->in_flight++;
+    source->syncer.submitted++;
     crew_submit(source->commons->crew, job);
 }
 
@@ -171,11 +184,72 @@ bool source_sync(Source *source)
     return saved;
 }
 
+static void *syncer_run(void *argument)
+{
+    Source *source = argument;
+    LOCK(&source->lock);
+    while (!source->syncer.must_end) {
+        uint64_t committed = source->syncer.submitted - source->in_flight;
+        if (source->lost_data || MIN(committed, source->syncer.wanted) <= source->syncer.synced) {
+            cond_wait_until(&source->committed, &source->lock, NO_DEADLINE);
+            continue;
+        }
+        pthread_mutex_unlock(&source->lock);
+        spool_sync(source->commons->spool);
+        pthread_mutex_lock(&source->lock);
+        source->syncer.synced = committed;
+        eventfd_write(source->syncer.fd, 1);
+    }
+    return NULL;
+}
+
+int source_sync_fd(Source *source)
+{
+    if (!source->syncer.is_started) {
+        source->syncer.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        source->syncer.thread = thread_start("sync", syncer_run, source);
+        source->syncer.is_started = true;
+    }
+    return source->syncer.fd;
+}
+
+uint64_t source_request_sync(Source *source)
+{
+    int fd = source_sync_fd(source);
+    LOCK(&source->lock);
+    source->syncer.wanted = source->syncer.submitted;
+    if (source->syncer.synced == source->syncer.wanted)
+        eventfd_write(fd, 1);
+    else if (source->in_flight == 0)
+        pthread_cond_broadcast(&source->committed);
+    return source->syncer.wanted;
+}
+
+uint64_t source_synced(Source *source)
+{
+    eventfd_read(source->syncer.fd, &(eventfd_t){0});
+    LOCK(&source->lock);
+    return source->syncer.synced;
+}
+
+static void syncer_end(Source *source)
+{
+    if (!source->syncer.is_started)
+        return;
+    pthread_mutex_lock(&source->lock);
+    source->syncer.must_end = true;
+    pthread_cond_broadcast(&source->committed);
+    pthread_mutex_unlock(&source->lock);
+    pthread_join(source->syncer.thread, NULL);
+    close(source->syncer.fd);
+}
+
 static void *source_run(void *argument)
 {
     Source *source = argument;
     Error err;
     bool ok = source->type->run(source->self, source, &err);
+    syncer_end(source);
     if (!wait_for_commits(source) && ok)
         ok = fail(&err, ERR_FATAL, "its last input could not be written to the spool, and was not acknowledged");
     if (!ok) {

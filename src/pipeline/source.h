@@ -63,6 +63,15 @@ void source_positions(Source *source, void (*visit)(void *context, Str key, Str 
 // and the disk would not take it all; then nothing may be acknowledged.
 bool source_sync(Source *source);
 
+// The same without blocking, for an event loop (sources/inlet.h). A request gives the number of batches submitted so
+// far. The descriptor is readable when source_synced(), the number that are on disk, may have grown.
+uint64_t source_request_sync(Source *source);
+uint64_t source_synced(Source *source);
+int source_sync_fd(Source *source);
+
+bool source_has_room(Source *source);     // false while source_acquire() would wait for the spool
+int source_stop_fd(const Source *source); // readable once source_wait() would return false
+
 // poll(), with -1 for no timeout, that ends early when millrace is stopping. Then, and from then on, it returns false.
 // With no descriptors it is a sleep; with a timeout of zero, a check.
 bool source_wait(Source *source, struct pollfd *fds, size_t count, int64_t timeout_ms);

@@ -19,6 +19,8 @@ bool decoder_prepare(Decoder *decoder, Setup *setup, const char *source_type, Fr
 {
     if (decoder->log_namespace)
         return setup_fail(setup, "log_namespace", "only false is supported: added fields go in the event itself");
+    if (!decoder->codec && decoder->decoding.codec != CODEC_BYTES)
+        decoder->codec = codec_decode;
     decoder->zone = setup->globals->zone;
     decoder->framing = framing;
     if (decoder->framing_options && !framing_prepare(&decoder->framing, decoder->framing_options, setup))
@@ -85,7 +87,7 @@ static void reject_fragment(const Decoder *decoder, LogFields *fields, Str bytes
 static NOINLINE void decode_structured(const Decoder *decoder, const LogFields *fields, Str frame, Work *work)
 {
     Error err;
-    if (!codec_decode(decoder, fields, frame, work, &err))
+    if (!decoder->codec(decoder, fields, frame, work, &err))
         reject_frame(decoder, fields, arena_text(work_arena(work), str_of(err.text)), work);
 }
 
@@ -113,7 +115,7 @@ static inline void decode_frame(const Decoder *decoder, LogFields *fields, Str f
     fields->values[FIELD_MESSAGE] = value_string(frame);
     if (UNLIKELY(is_too_long)) {
         reject_too_long(decoder, fields, work);
-    } else if (decoder->decoding.codec == CODEC_BYTES) {
+    } else if (!decoder->codec) {
         emit_message(decoder, fields, frame, work);
     } else {
         decode_structured(decoder, fields, frame, work);

@@ -21,7 +21,13 @@ typedef struct {
     TextCodecOptions json, syslog, influxdb;
 } DecodingOptions;
 
-typedef struct {
+typedef struct Decoder Decoder;
+
+// Emits all of the frame's events, or else none. `self` is the source's state.
+typedef bool FrameCodec(const Decoder *self, const LogFields *fields, Str frame, Work *work, Error *err);
+
+struct Decoder {
+    FrameCodec *codec;                     // a source with a format of its own sets this before decoder_prepare()
     const FramingOptions *framing_options; // NULL for the source's default
     DecodingOptions decoding;
     const char *host_key; // NULL for log_schema's
@@ -31,7 +37,7 @@ typedef struct {
     Framing framing;
     LogLayout layout;
     LogFields fields; // those that are the same in all of the source's logs
-} Decoder;
+};
 
 extern const Option decoding_options[];
 

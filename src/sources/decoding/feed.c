@@ -91,15 +91,15 @@ static void spill(Feed *feed, Batch *batch, Part part, Str *rest)
         feed->spill.until = SPILL_NONE;
 }
 
-// Says what the batch's bytes are, and keeps back those of an unfinished frame.
-static void divide(Feed *feed, Batch *batch, FeedState state)
+// Says what the batch's bytes from `start` on are, and keeps back those of an unfinished frame.
+static void divide(Feed *feed, Batch *batch, size_t start, FeedState state)
 {
     const Framing *framing = &feed->decoder->framing;
     LogFields *fields = ARENA_NEW(&batch->arena, LogFields);
     *fields = feed->fields;
     Part part = {.kind = PART_FRAMES, .fields = fields};
 
-    Str rest = buf_str(&batch->bytes);
+    Str rest = str_skip(buf_str(&batch->bytes), start);
     if (feed->has_begun || begin(feed, &rest, state != FEED_OPEN)) {
         if (!feed->spill.until && rest.len > decoder_holds(feed->decoder) && framing_whole(framing, rest) == 0)
             start_spill(feed, &rest);
@@ -111,10 +111,43 @@ static void divide(Feed *feed, Batch *batch, FeedState state)
     }
 
     buf_clear(&feed->unfinished, state == FEED_OPEN ? MAX(2 * rest.len, 4 * KIB) : 0);
-    if (state == FEED_OPEN)
-        buf_add(&feed->unfinished, rest);
-    else
+    if (state != FEED_OPEN) {
         batch_add_part(batch, (Part){PART_FRAGMENT, rest, 0, fields, "reading stopped in the middle of a frame"});
+    } else if (rest.len > 0) {
+        buf_add(&feed->unfinished, rest);
+        batch->bytes.len -= rest.len;
+    }
+}
+
+char *feed_landing(Feed *feed, Batch *batch, size_t room)
+{
+    return buf_reserve(&batch->bytes, feed->unfinished.len + room) + feed->unfinished.len;
+}
+
+// Without this, a long frame that trickles in would be copied anew for each piece.
+static bool stays_unfinished(const Feed *feed, Str more)
+{
+    const Framing *framing = &feed->decoder->framing;
+    Str held = buf_str(&feed->unfinished);
+    if (held.len < 4 * KIB || held.len + more.len > decoder_holds(feed->decoder))
+        return false;
+    Extent extent = framing_measure(framing, str_take(held, 2 * KIB));
+    if (extent.is_counted)
+        return extent.len > held.len + more.len - extent.header;
+    return framing->method == FRAMING_BYTES || !memchr(more.ptr, framing->delimiter, more.len);
+}
+
+void feed_landed(Feed *feed, Batch *batch, size_t count, FeedState state)
+{
+    size_t start = batch->bytes.len;
+    Str more = {feed_landing(feed, batch, count), count};
+    if (state == FEED_OPEN && stays_unfinished(feed, more)) {
+        buf_add(&feed->unfinished, more);
+        return;
+    }
+    buf_add(&batch->bytes, buf_str(&feed->unfinished));
+    batch->bytes.len += count;
+    divide(feed, batch, start, state);
 }
 
 FeedState feed_read(Feed *feed, Source *source, Error *err)
@@ -124,7 +157,7 @@ FeedState feed_read(Feed *feed, Source *source, Error *err)
     buf_reserve(&batch->bytes, full);
     buf_add(&batch->bytes, buf_str(&feed->unfinished));
     FeedState state = gather(feed->fd, &batch->bytes, full, err);
-    divide(feed, batch, state);
+    divide(feed, batch, 0, state);
     source_submit(source, batch);
     return state;
 }
@@ -139,7 +172,6 @@ void feed_abandon(Feed *feed, Source *source)
         if (feed_read(feed, source, &(Error){0}) != FEED_OPEN)
             return;
     Batch *batch = source_acquire(source);
-    buf_add(&batch->bytes, buf_str(&feed->unfinished));
-    divide(feed, batch, FEED_FAILED);
+    feed_landed(feed, batch, 0, FEED_FAILED);
     source_submit(source, batch);
 }

@@ -26,6 +26,11 @@ typedef enum { FEED_OPEN, FEED_ENDED, FEED_FAILED } FeedState;
 // ended or failed, it holds nothing more.
 FeedState feed_read(Feed *feed, Source *source, Error *err);
 
+// The same in two steps, for a feed that its owner reads, into a batch that others share: where to put up to `room`
+// bytes, and then how many came.
+char *feed_landing(Feed *feed, Batch *batch, size_t room);
+void feed_landed(Feed *feed, Batch *batch, size_t count, FeedState state);
+
 // For a feed that is given up before its end: submits what its pipe holds, and rejects a frame that is left
 // unfinished.
 void feed_abandon(Feed *feed, Source *source);

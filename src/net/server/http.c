@@ -1,0 +1,391 @@
+#include "net/server/link.h"
+
+#include "base/encoding.h"
+#include "base/number.h"
+#include "base/thread.h"
+
+#include <openssl/crypto.h>
+
+enum {
+    DEFAULT_TIMEOUT_MS = 60000,
+    IDLE_MS = 600000, // longer than clients keep a connection, so that it is they who close it
+    LAST_CALL_MS = 50,
+    GRACE_MS = 5000,
+    PROGRESS_BYTES = 4096, // a request gets more time for each of these
+};
+static const size_t default_max_body_bytes = 64 * MIB;
+
+Str exchange_header(const Exchange *exchange, const char *name)
+{
+    VEC_EACH (header, &exchange->headers)
+        if (str_is(header->name, name))
+            return header->value;
+    return (Str){0};
+}
+
+bool exchange_is_grpc(const Exchange *exchange)
+{
+    const Link *link = ((const Call *)exchange)->link;
+    return (!link || link->version == &http_2) &&
+           str_starts_with(exchange_header(exchange, "content-type"), STR("application/grpc"));
+}
+
+Call *call_new(Link *link)
+{
+    Call *call = NEW(Call);
+    *call = (Call){.exchange.peer = *stream_peer(link->stream), .server = link->server, .link = link};
+    return call;
+}
+
+void call_set_target(Call *call, Str target)
+{
+    Exchange *exchange = &call->exchange;
+    exchange->query = arena_copy(&exchange->arena, target);
+    str_next(&exchange->query, '?', &exchange->path);
+}
+
+void call_add_header(Call *call, Str name, Str value)
+{
+    Arena *arena = &call->exchange.arena;
+    if ((call->head_bytes += name.len + value.len + sizeof(Header)) > HEAD_MAX_BYTES)
+        return;
+    char *lower = arena_text(arena, name);
+    for (char *c = lower; *c; c++)
+        *c = (char)(*c >= 'A' && *c <= 'Z' ? *c | 0x20 : *c);
+    VEC_PUSH_IN(arena, &call->exchange.headers, (Header){{lower, name.len}, arena_copy(arena, str_trim(value))});
+}
+
+static void drop_body(Call *call)
+{
+    HttpServer *server = call->server;
+    if (!call->body.ptr)
+        return;
+    server->body_bytes -= call->body.len;
+    call->body.len = 0;
+    if (call->body.capacity <= 8 * MIB && server->spare_count < COUNT(server->spares))
+        server->spares[server->spare_count++] = call->body;
+    else
+        buf_free(&call->body);
+    call->body = (Buf){0};
+}
+
+static void call_free(Call *call)
+{
+    drop_body(call);
+    arena_free(&call->exchange.arena);
+    free(call);
+}
+
+void call_abandon(Call *call)
+{
+    call->link = NULL;
+    if (!call->is_handed_over)
+        call_free(call);
+}
+
+void exchange_answer(Exchange *exchange, HttpAnswer answer)
+{
+    Call *call = (Call *)exchange;
+    if (!answer.content_type && answer.body.len > 0)
+        answer.content_type = "text/plain; charset=utf-8";
+    if (call->link)
+        call->link->version->answer(call->link, call, &answer);
+    call_free(call);
+}
+
+static Str grpc_status_of(int status)
+{
+    switch (status) {
+    case 400: return STR("3");
+    case 401: return STR("16");
+    case 403: return STR("7");
+    case 413:
+    case 431: return STR("8");
+    case 408:
+    case 503: return STR("14");
+    default: return STR("12");
+    }
+}
+
+void exchange_refuse(Exchange *exchange, int status, const char *format, ...)
+{
+    Call *call = (Call *)exchange;
+    Buf text = {.arena = &exchange->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    buf_vformat(&text, format, arguments);
+    va_end(arguments);
+    if (call->link)
+        stream_complain(call->link->stream, "refused with %d: %s", status, buf_text(&text));
+
+    if (exchange_is_grpc(exchange)) {
+        Buf message = {.arena = &exchange->arena};
+        percent_encode(&message, buf_str(&text), "%");
+        Header headers[] = {{STR("grpc-status"), grpc_status_of(status)}, {STR("grpc-message"), buf_str(&message)}};
+        exchange_answer(exchange, (HttpAnswer){200, "application/grpc", .headers = {headers, COUNT(headers)}});
+        return;
+    }
+    buf_add_char(&text, '\n');
+    Header hint = {STR("retry-after"), STR("1")};
+    if (status == 401)
+        hint = (Header){STR("www-authenticate"),
+                        call->server->options.auth.token ? STR("Bearer") : STR("Basic realm=\"millrace\"")};
+    exchange_answer(exchange,
+                    (HttpAnswer){status, .body = buf_str(&text), .headers = {&hint, status == 401 || status == 503}});
+}
+
+static bool is_logged_in(const Call *call)
+{
+    Str wanted = buf_str(&call->server->credentials), given = exchange_header(&call->exchange, "authorization"), scheme;
+    if (wanted.len == 0)
+        return true;
+    if (!str_next_word(&given, &scheme) ||
+        !str_eq_nocase(scheme, call->server->options.auth.token ? STR("Bearer") : STR("Basic")))
+        return false;
+    given = str_trim(given);
+    return given.len == wanted.len && CRYPTO_memcmp(given.ptr, wanted.ptr, wanted.len) == 0;
+}
+
+static bool fits(Call *call, uint64_t body_bytes)
+{
+    size_t limit = call->server->options.max_body_bytes;
+    if (body_bytes > limit)
+        exchange_refuse(&call->exchange, 413, "the body is over %s (max_body_bytes)", number_as_bytes(limit).text);
+    return body_bytes <= limit;
+}
+
+bool call_admit(Call *call)
+{
+    Exchange *exchange = &call->exchange;
+    const HttpHandler *handler = &call->server->handler;
+    Error why;
+    int status;
+    uint64_t announced;
+    if (call->head_bytes > HEAD_MAX_BYTES)
+        exchange_refuse(exchange, 431, "the headers are over %s", number_as_bytes(HEAD_MAX_BYTES).text);
+    else if (!is_logged_in(call))
+        exchange_refuse(exchange, 401, "the Authorization header is missing or wrong");
+    else if (handler->admit && (status = handler->admit(handler->context, exchange, &why)))
+        exchange_refuse(exchange, status, "%s", why.text);
+    else
+        return !number_parse_uint(exchange_header(exchange, "content-length"), &announced) || fits(call, announced);
+    return false;
+}
+
+bool call_add_body(Call *call, Str bytes)
+{
+    HttpServer *server = call->server;
+    if (!fits(call, call->body.len + bytes.len))
+        return false;
+    // Small bodies have an allowance of their own, so that stalled large ones cannot shut everyone out.
+    size_t budget = server->options.max_body_bytes + (call->body.len + bytes.len > MIB ? 32 : 64) * MIB;
+    if (server->body_bytes + bytes.len > budget) {
+        exchange_refuse(&call->exchange, 503, "too many large requests are under way; try again");
+        return false;
+    }
+    if (!call->body.ptr && bytes.len >= PROGRESS_BYTES && server->spare_count > 0)
+        call->body = server->spares[--server->spare_count];
+    if (bytes.ptr == str_end(buf_str(&call->body)))
+        call->body.len += bytes.len;
+    else
+        buf_add(&call->body, bytes);
+    server->body_bytes += bytes.len;
+    if ((call->link->progress_bytes += bytes.len) >= PROGRESS_BYTES)
+        link_await(call->link, true);
+    return true;
+}
+
+void call_hand_over(Call *call)
+{
+    // The handler may end the call, so the body is held apart.
+    Call holder = {.server = call->server, .body = call->body};
+    call->body = (Buf){0};
+    call->exchange.body = buf_str(&holder.body);
+    call->is_handed_over = true;
+    holder.server->handler.handle(holder.server->handler.context, &call->exchange);
+    drop_body(&holder);
+}
+
+void link_await(Link *link, bool is_in_request)
+{
+    link->progress_bytes = 0;
+    stream_expire_in(link->stream, is_in_request      ? link->server->options.timeout_ms
+                                   : link->is_retired ? LAST_CALL_MS
+                                                      : IDLE_MS);
+}
+
+static void *link_opened(void *server, Stream *stream)
+{
+    Link *link = NEW(Link);
+    *link = (Link){server, stream};
+    link_await(link, true);
+    return link;
+}
+
+// HTTP/2 starts with "PRI ", which is no method of HTTP/1.
+static void choose_version(Link *link, Str *bytes)
+{
+    Str more = str_take(*bytes, sizeof link->first - link->first_len);
+    mem_copy(link->first + link->first_len, more.ptr, more.len);
+    *bytes = str_skip(*bytes, more.len);
+    if ((link->first_len += more.len) < sizeof link->first)
+        return;
+    Str first = {link->first, link->first_len};
+    link->version = str_is(first, "PRI ") ? &http_2 : &http_1;
+    link->version->start(link);
+    link->version->take(link, first);
+}
+
+static void link_readable(void *state)
+{
+    Link *link = state;
+    size_t room = SERVER_READ_BYTES;
+    char *into = link->version && link->version->landing ? link->version->landing(link, &room) : NULL;
+    if (!into)
+        into = link->server->scratch;
+    ssize_t got = room > 0 ? stream_read(link->stream, into, room) : 0;
+    if (got < 0) {
+        stream_close(link->stream);
+        return;
+    }
+    Str bytes = {into, (size_t)got};
+    if (!link->version)
+        choose_version(link, &bytes);
+    if (link->version)
+        link->version->take(link, bytes);
+}
+
+static void link_expired(void *state)
+{
+    Link *link = state;
+    if (link->version) {
+        link->version->expire(link);
+        return;
+    }
+    if (!link->is_retired)
+        stream_complain(link->stream, "dropped: it sent no request in time (timeout_secs)");
+    stream_close(link->stream);
+}
+
+static void link_retire(void *state)
+{
+    Link *link = state;
+    link->is_retired = true;
+    link->version ? link->version->retire(link) : link_await(link, false);
+}
+
+static void link_closed(void *state)
+{
+    Link *link = state;
+    if (link->version)
+        link->version->release(link);
+    free(link);
+}
+
+static const Protocol protocol = {
+    link_opened, link_readable, link_expired, link_retire, link_closed, STR_INIT("\x08http/1.1\x02h2"),
+};
+
+static void server_free(HttpServer *server)
+{
+    for (size_t i = 0; i < server->spare_count; i++)
+        buf_free(&server->spares[i]);
+    if (server->own_loop)
+        loop_free(server->own_loop);
+    buf_free(&server->credentials);
+    free(server->scratch);
+    free(server);
+}
+
+static void *serve(void *argument)
+{
+    HttpServer *server = argument;
+    loop_run_until(server->own_loop, cancel_fd(server->stop));
+    listener_close(server->listener, GRACE_MS);
+    return NULL;
+}
+
+HttpServer *http_server_open(Loop *loop, const char *id, const HttpServerOptions *options, HttpHandler handler,
+                             Error *err)
+{
+    const LoginOptions *auth = &options->auth;
+    if (auth->source && !handler.admit) {
+        error_set(err, ERR_CONFIG, "auth: only a source can take the strategy `custom`");
+        return NULL;
+    }
+    HttpServer *server = NEW(HttpServer);
+    *server = (HttpServer){*options, handler, .scratch = mem_resize(NULL, SERVER_READ_BYTES)};
+    if (!options->max_body_bytes)
+        server->options.max_body_bytes = default_max_body_bytes;
+    if (!options->timeout_ms)
+        server->options.timeout_ms = DEFAULT_TIMEOUT_MS;
+    if (auth->token) {
+        buf_add_text(&server->credentials, auth->token);
+    } else if (auth->username) {
+        AUTO(buf_free) Buf pair = {0};
+        buf_format(&pair, "%s:%s", auth->username, auth->password);
+        base64_encode(&server->credentials, buf_str(&pair), BASE64_STANDARD, true);
+    }
+    if (!loop)
+        loop = server->own_loop = loop_new();
+    if (!(server->listener = listener_open(loop, id, &server->options.listen, &protocol, server, err))) {
+        server_free(server);
+        return NULL;
+    }
+    if (server->own_loop) {
+        server->stop = cancel_new();
+        server->thread = thread_start("http", serve, server);
+    }
+    return server;
+}
+
+void http_server_close(HttpServer *server)
+{
+    if (!server)
+        return;
+    if (server->own_loop) {
+        cancel_fire(server->stop);
+        pthread_join(server->thread, NULL);
+        cancel_free(server->stop);
+    } else {
+        listener_close(server->listener, GRACE_MS);
+    }
+    server_free(server);
+}
+
+bool http_server_check(const HttpServerOptions *options, Error *err)
+{
+    const LoginOptions *auth = &options->auth;
+    bool is_basic = auth->username || auth->password;
+    unsigned given = is_basic ? LOGIN_BASIC : auth->token ? LOGIN_BEARER : auth->source ? LOGIN_CUSTOM : LOGIN_UNSET;
+    if (is_basic + !!auth->token + !!auth->source > 1 || (is_basic && !(auth->username && auth->password)) ||
+        (auth->strategy && auth->strategy != given))
+        return fail(err, ERR_CONFIG, "auth: `basic` takes username and password, `bearer` token, and `custom` source");
+    if (auth->token && !*auth->token)
+        return fail(err, ERR_CONFIG, "auth: the token is empty");
+    if (options->max_body_bytes > GIB)
+        return fail(err, ERR_CONFIG, "max_body_bytes: must be at most 1GiB");
+    return listen_check(&options->listen, err);
+}
+
+static const Option login_options[] = {
+    OPTION(LoginOptions, strategy, OPT_CHOICE, "auto", "`auto` goes by which of the others are given.",
+           CHOICES("auto", "basic", "bearer", "custom")),
+    OPTION(LoginOptions, username, OPT_TEXT, NULL, "For `basic`.", .alias = "user"),
+    OPTION(LoginOptions, password, OPT_SECRET, NULL, "For `basic`."),
+    OPTION(LoginOptions, token, OPT_SECRET, NULL, "For `bearer`."),
+    OPTION(
+        LoginOptions, source, OPT_SECRET, NULL,
+        "For `custom`, in a source: VRL that gives true to let a request in, by `.headers`, `.address` and `.path`."),
+    {0},
+};
+
+const Option http_server_options[] = {
+    OPTION(HttpServerOptions, auth, OPT_GROUP, NULL, "The login that clients must give.", .group = login_options),
+    OPTION(HttpServerOptions, max_body_bytes, OPT_BYTES, "64MiB",
+           "A request that is larger, as sent or once decompressed, is refused.", .positive = true),
+    OPTION_NAMED("timeout_secs", HttpServerOptions, timeout_ms, OPT_SECONDS, "60",
+                 "A client gets this long for a request's head, and for each 4 KiB of its body.", .positive = true),
+    OPTION_INLINE(HttpServerOptions, listen, listen_options),
+    {0},
+};
