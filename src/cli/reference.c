@@ -1,5 +1,7 @@
 // The pages of docs/reference, from the tables that the program itself runs on.
+#include "vrl/reference.h"
 #include "cli/flags.h"
+#include "pipeline/enrichment.h"
 #include "pipeline/sink.h"
 
 #include <stdio.h>
@@ -189,13 +191,28 @@ static void print_globals(Arena *arena)
     print_title("Global options");
     puts("These stand at the top level of a config, beside `sources`, `transforms`, `sinks` and `enrichment_tables`.");
     print_options(arena, global_options, NULL);
+    puts("\n## Enrichment tables\n\nEach entry of `enrichment_tables` has a `type`. See "
+         "[Enrichment](../enrichment.md).");
+    for (size_t i = 0; table_type_names[i]; i++) {
+        printf("\n### %s\n", table_type_names[i]);
+        print_options(arena, table_options[i], NULL);
+    }
+}
+
+static void print_functions(Arena *arena)
+{
+    print_title("VRL functions");
+    Buf text = {.arena = arena};
+    functions_print_markdown(&text);
+    fputs(buf_text(&text), stdout);
 }
 
 static bool reference_run(__attribute__((unused)) void *self, const Invocation *call, Error *err)
 {
-    const Option pages = {
-        .type = OPT_CHOICE, .size = sizeof(int), CHOICES("sources", "transforms", "sinks", "commands", "globals")};
-    enum { PAGE_COMMANDS = COMPONENT_SINK + 1, PAGE_GLOBALS };
+    const Option pages = {.type = OPT_CHOICE,
+                          .size = sizeof(int),
+                          CHOICES("sources", "transforms", "sinks", "commands", "globals", "functions")};
+    enum { PAGE_COMMANDS = COMPONENT_SINK + 1, PAGE_GLOBALS, PAGE_FUNCTIONS };
     int page;
     if (!option_set(&pages, call->arguments.items[0], &page, err))
         return false;
@@ -203,6 +220,8 @@ static bool reference_run(__attribute__((unused)) void *self, const Invocation *
         print_commands(call->arena);
     else if (page == PAGE_GLOBALS)
         print_globals(call->arena);
+    else if (page == PAGE_FUNCTIONS)
+        print_functions(call->arena);
     else
         print_components(call->arena, (ComponentKind)page);
     return true;
@@ -210,7 +229,7 @@ static bool reference_run(__attribute__((unused)) void *self, const Invocation *
 
 const Command reference_command = {
     .name = "reference",
-    .help = "Print every option of the sources, transforms, sinks, commands or globals, as Markdown.",
+    .help = "Print a page of the reference, as Markdown: sources, transforms, sinks, commands, globals or functions.",
     .arguments = "PAGE",
     .min_arguments = 1,
     .max_arguments = 1,

@@ -4,13 +4,12 @@
 #include "cli/command.h"
 #include "cli/vrl_repl.h"
 #include "codec/json.h"
-#include "vrl/reference.h"
 
 #include <stdio.h>
 
 typedef struct {
     const char *program, *input, *timezone;
-    bool print_object, functions;
+    bool print_object;
 } VrlCommand;
 
 static void close_file(FILE **file)
@@ -84,12 +83,6 @@ static bool read_first_event(FILE *input, Arena *arena, Value *event, Error *err
 static bool vrl_command_run(void *self, const Invocation *call, Error *err)
 {
     const VrlCommand *v = self;
-    if (v->functions) {
-        Buf text = {.arena = call->arena};
-        functions_print_markdown(&text);
-        fputs(buf_text(&text), stdout);
-        return true;
-    }
     const Zone *zone = zone_find(str_of(v->timezone));
     if (!zone)
         return fail(err, ERR_CONFIG, "%s is not a time zone; write one such as UTC or Europe/Oslo",
@@ -118,7 +111,6 @@ static const Option options[] = {
     OPTION(VrlCommand, print_object, OPT_BOOL, NULL, "Print each changed event instead of the program's result.",
            .letter = 'o'),
     OPTION(VrlCommand, timezone, OPT_TEXT, "local", "The zone of times that name none.", .letter = 'z'),
-    OPTION(VrlCommand, functions, OPT_BOOL, NULL, "Print the function reference."),
     OPTION_IGNORED("print_warnings", "warnings are always printed"),
     {0},
 };

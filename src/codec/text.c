@@ -2,7 +2,6 @@
 
 #include "base/number.h"
 #include "base/utf8.h"
-#include "base/vec.h"
 #include "codec/json.h"
 #include "event/path.h"
 
@@ -107,58 +106,6 @@ static Str as_text(Arena *arena, Value value)
     if (value.kind != VALUE_STRING)
         text_print_value(&text, value);
     return utf8_lossy(arena, value.kind == VALUE_STRING ? as_str(value) : buf_str(&text));
-}
-
-typedef VEC(Field) Fields;
-
-static void flatten(Arena *arena, Fields *fields, Str key, Value value, bool is_root)
-{
-    if (!value_is_container(value)) {
-        VEC_PUSH_IN(arena, fields, (Field){key, value});
-        return;
-    }
-    bool is_array = value.kind == VALUE_ARRAY;
-    for (size_t i = 0; i < (is_array ? value.len : value.object->count); i++) {
-        Buf name = {.arena = arena};
-        buf_add(&name, key);
-        buf_add_text(&name, is_root ? "" : ".");
-        text_print_value(&name, is_array ? value_int((int64_t)i) : value_string(value.object->keys[i]));
-        flatten(arena, fields, buf_str(&name), is_array ? array_items(value)[i] : value.object->values[i], false);
-    }
-}
-
-static void print_logfmt_text(Buf *out, Str text)
-{
-    bool needs_quotes = false;
-    for (size_t i = 0; i < text.len; i++)
-        needs_quotes |= isspace((unsigned char)text.ptr[i]) || text.ptr[i] == '"' || text.ptr[i] == '=';
-    buf_add_text(out, needs_quotes ? "\"" : "");
-    for (size_t i = 0; i < text.len; i++) {
-        char c = text.ptr[i];
-        if (c == '"' || c == '\\' || c == '\n')
-            buf_add_char(out, '\\');
-        buf_add_char(out, (char)(c == '\n' ? 'n' : c));
-    }
-    buf_add_text(out, needs_quotes ? "\"" : "");
-}
-
-static int by_key(const void *a, const void *b)
-{
-    return str_compare(((const Field *)a)->key, ((const Field *)b)->key);
-}
-
-void text_print_logfmt(Buf *out, Arena *arena, Value object)
-{
-    Fields fields = {0};
-    flatten(arena, &fields, STR(""), object, true);
-    if (fields.count > 0)
-        qsort(fields.items, fields.count, sizeof(Field), by_key);
-    VEC_EACH (field, &fields) {
-        buf_add_text(out, field == fields.items ? "" : " ");
-        print_logfmt_text(out, field->key);
-        buf_add_char(out, '=');
-        print_logfmt_text(out, field->value.kind == VALUE_NULL ? STR("null") : as_text(arena, field->value));
-    }
 }
 
 static bool csv_needs_quotes(const CsvStyle *style, Str text)

@@ -9,9 +9,6 @@ void text_print_value(Buf *out, Value value);
 // `2026-01-02T03:04:05Z host_load1{host="a"} = 0.5`, with "+" for "=" if the metric is incremental.
 void text_print_metric(Buf *out, Value metric);
 
-// `a=1 b.c="x y"`: nested keys are joined with dots. The arena is for scratch.
-void text_print_logfmt(Buf *out, Arena *arena, Value object);
-
 typedef struct {
     char delimiter, quote, escape; // with `escape` equal to `quote`, quotes are doubled
     enum { CSV_QUOTE_NECESSARY, CSV_QUOTE_ALWAYS, CSV_QUOTE_NON_NUMERIC, CSV_QUOTE_NEVER } quote_style;

@@ -1,6 +1,7 @@
 #include "pipeline/encoding.h"
 
 #include "codec/json.h"
+#include "codec/key_value.h"
 
 static const Option json_options[] = {
     OPTION(Encoding, pretty, OPT_BOOL, "false", "Indent each event over several lines."),
@@ -135,7 +136,8 @@ static bool write_event(const Encoding *encoding, Arena *arena, const Event *eve
     } else if (event->type != EVENT_LOG) {
         return fail(err, ERR_DATA, "the codec writes only logs; use json");
     } else if (encoding->codec == CODEC_LOGFMT) {
-        text_print_logfmt(out, arena, event->body);
+        KeyValueStyle style = {STR("="), STR(" "), STR("\\n"), .max_bytes = 128 * MIB};
+        return event->body.kind != VALUE_OBJECT || key_value_print(out, arena, event->body.object, &style, err);
     } else if (encoding->codec == CODEC_CSV) {
         write_csv(encoding, arena, event, out);
     } else {

@@ -1,8 +1,10 @@
 #include "pipeline/enrichment.h"
 
 #include "config/options.h"
+#include "vrl/enrichment/table.h"
 
 enum { TABLE_FILE, TABLE_GEOIP, TABLE_MMDB, TABLE_TYPES };
+const char *const table_type_names[] = {"file", "geoip", "mmdb", NULL};
 
 typedef struct {
     int type;
@@ -36,16 +38,17 @@ static const Option file_options[] = {
 };
 
 static const Option type_option[] = {
-    OPTION(Settings, type, OPT_CHOICE, NULL, "The kind of table.", .required = true, CHOICES("file", "geoip", "mmdb")),
+    OPTION(Settings, type, OPT_CHOICE, NULL, "The kind of table.", .required = true, .choices = table_type_names),
     OPTION_IGNORED("graph", "`millrace graph` does not draw tables."),
     {0},
 };
 
 static const Option mmdb_options[] = {OPTION(Settings, path, OPT_TEXT, NULL, "The database.", .required = true), {0}};
 
-static const Option *const table_options[TABLE_TYPES] = {
+const Option *const table_options[TABLE_TYPES] = {
     [TABLE_FILE] = (const Option[]){OPTION(Settings, file, OPT_GROUP, NULL, "The file.", .group = file_options),
-                                    OPTION(Settings, schema, OPT_TEXT_MAP, NULL, "Types by column."),
+                                    OPTION(Settings, schema, OPT_TEXT_MAP, NULL,
+                                           "The type of each column that is not text, by its name."),
                                     {0}},
     [TABLE_GEOIP] = (const Option[]){{.name = "", .type = OPT_INLINE, .group = mmdb_options},
                                      OPTION(Settings, locale, OPT_TEXT, "en", "The language of names."),

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "config/config.h"
-#include "vrl/enrichment/table.h"
+
+extern const char *const table_type_names[]; // ends with NULL
+extern const Option *const table_options[];  // of each type
 
 // Problems go in the report. The list lives in the config's arena, and its tables until tables_free().
-Tables *enrichment_load(Config *config, Report *report);
-void tables_free(Tables *tables); // accepts NULL
+struct Tables *enrichment_load(Config *config, Report *report);
+void tables_free(struct Tables *tables); // accepts NULL

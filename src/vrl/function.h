@@ -144,11 +144,12 @@ typedef struct {
     const char *help; // one sentence
     FunctionRun *run;
     Kinds result;
+    Kinds items; // of everything in a result that is a container; zero for anything
+    Role role;
     const Parameter *parameters;
     Example example;
 
     bool fallible;   // can fail even when its arguments have the right kinds
-    Kinds items;     // of everything in a result that is a container; zero for anything
     bool is_shallow; // never recurses into its arguments, so the machine need not measure them
     bool has_effect; // is worth calling for more than its result
     bool is_pure;    // may be set if the same arguments always give the same result
@@ -157,7 +158,6 @@ typedef struct {
     bool (*prepare)(CallSite *site, Error *err); // turns constant arguments into site->prepared, or refuses them
     void (*refine)(CallSite *site);              // works out a finer site->result and site->fallible
     const ClosureSpec *closure;
-    Role role;
 } Function;
 
 #define PARAMS(...) .parameters = ((const Parameter[]){__VA_ARGS__, {0}})

@@ -1,5 +1,7 @@
 #include "vrl/machine.h"
 
+#include "vrl/deadline.h"
+
 Value machine_blame(Machine *m, const Expr *e, Value shown)
 {
     m->stop = STOP_ERROR;
@@ -330,6 +332,7 @@ static VrlOutcome stopped(Machine *m)
 VrlOutcome vrl_run(const Program *program, Arena *arena, Event *event, VrlRun *run)
 {
     static const Object empty = {.shape = &empty_shape};
+    DEADLINE_SCOPE(deadline);
     Machine m; // `tails` is left as it is
     m.call = (Call){.arena = arena, .zone = program->options.zone, .err = &run->reason, .secrets = event->secrets};
     m.run = run;
@@ -338,7 +341,6 @@ VrlOutcome vrl_run(const Program *program, Arena *arena, Event *event, VrlRun *r
     m.allowance = MIB;
     m.tag_values = program->options.tag_values;
     m.memory_limit = arena_used(arena) + VRL_MAX_EVENT_BYTES;
-    m.closure_runs_left = VRL_MAX_CLOSURE_RUNS;
     m.tail_count = 0;
     m.slots = ARENA_ARRAY(arena, Value, program->slots.count);
     m.chunk = arena->chunk;

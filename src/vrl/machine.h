@@ -26,7 +26,6 @@ struct Machine {
     size_t memory_limit;     // for arena_used()
     const ArenaChunk *chunk; // the arena's, when that was last checked
     ptrdiff_t allowance; // for containers stored in the event; once it is negative, the whole event must be measured
-    size_t closure_runs_left;
     size_t tail_count;
     Tail tails[4];
 };

@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "codec/json.h"
+#include "vrl/deadline.h"
 
 size_t call_bytes_left(const Call *call)
 {
@@ -172,11 +173,10 @@ Value call_closure(Call *call, Value first, Value second)
     Machine *m = (Machine *)call;
     const Expr *closure = call->closure;
     const void *prepared = call->prepared;
-    if (UNLIKELY(m->closure_runs_left == 0))
-        return call_fail(call, "closures ran over %d times for one event", VRL_MAX_CLOSURE_RUNS);
+    if (UNLIKELY(deadline_has_passed()))
+        return call_fail(call, "the event has taken %d seconds of CPU time", DEADLINE_SECONDS);
     if (!machine_has_memory(m))
         return value_failed();
-    m->closure_runs_left--;
     m->slots[closure->items[1]->slot] = value_shared(first);
     if (closure->count > 2)
         m->slots[closure->items[2]->slot] = value_shared(second);

@@ -42,6 +42,8 @@ static const char *advice_for(const Parser *p)
         return "only a number takes a sign; write `0 - x`, and put a field with a dash in quotes: .\"user-agent\"";
     if (parser_sees(p, "%"))
         return "for a remainder, write mod(a, b)";
+    if (parser_sees(p, "(") && str_ends_with(str_span(p->program->text.ptr, p->token.text.ptr), STR(".")))
+        return "VRL no longer has `.(a | b)`; write `.a || .b`";
     if (parser_sees(p, "'"))
         return "write a string as \"text\" or s'text'";
     if (parser_sees(p, "="))

@@ -8,4 +8,4 @@ Str function_nearest(Str name);      // the one that a slip may have meant, or a
 
 void function_print_signature(Buf *out, const Function *function); // `split(value, pattern, [limit])`
 void function_print_help(Buf *out, const Function *function);
-void functions_print_markdown(Buf *out);
+void functions_print_markdown(Buf *out); // the page, less its title

@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "base/utf8.h"
+#include "vrl/deadline.h"
 #include "vrl/regex_syntax.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -10,7 +11,7 @@
 
 enum {
     MAX_PATTERN_BYTES = 256 * KIB,
-    MAX_STEPS = 10000000, // about a tenth of a second
+    MAX_STEPS = 10000000, // from one starting place: about a tenth of a second
     MAX_STACK_BYTES = 16 * MIB,
     RECENT_PATTERNS = 16,
 };
@@ -172,7 +173,9 @@ const Regex *regex_transient(Arena *arena, Str pattern, Error *err)
 static RegexCode *code_of(const Regex *regex)
 {
     Error ignored; // the pattern has compiled before
-    return LIKELY(regex->code) ? regex->code : recent_code(regex->pattern, &ignored);
+    RegexCode *code = LIKELY(regex->code) ? regex->code : recent_code(regex->pattern, &ignored);
+    assert(code);
+    return code;
 }
 
 size_t regex_group_count(const Regex *regex) { return code_of(regex)->group_count; }
@@ -195,6 +198,28 @@ NOINLINE static void make_native(Program *program)
         program->state = pcre2_jit_compile(program->code, PCRE2_JIT_COMPLETE) == 0 ? NATIVE : INTERPRETED;
 }
 
+enum { OUT_OF_TIME = INT32_MIN }; // beside PCRE2's own errors
+
+// Machine code takes no lock and allocates nothing, so it can be left at any point. The interpreter cannot.
+static int run_program(const Program *program, const RegexScan *scan, const Matcher *m)
+{
+    DEADLINE_SCOPE(deadline);
+    PCRE2_SPTR subject = (PCRE2_SPTR)scan->subject.ptr;
+    if (UNLIKELY(deadline_has_passed()))
+        return OUT_OF_TIME;
+    if (UNLIKELY(program->state != NATIVE))
+        return pcre2_match(program->code, subject, scan->subject.len, scan->from, 0, m->match, m->limits);
+    sigjmp_buf escape;
+    if (sigsetjmp(escape, false)) {
+        thread_deadline.escape = NULL;
+        return OUT_OF_TIME;
+    }
+    thread_deadline.escape = &escape;
+    int count = pcre2_jit_match(program->code, subject, scan->subject.len, scan->from, 0, m->match, m->limits);
+    thread_deadline.escape = NULL;
+    return count;
+}
+
 static RegexResult search(RegexScan *scan, Error *err)
 {
     RegexCode *code = code_of(scan->regex);
@@ -207,10 +232,14 @@ static RegexResult search(RegexScan *scan, Error *err)
         m->match_groups = code->group_count;
         m->match = pcre2_match_data_create((uint32_t)m->match_groups, NULL);
     }
-    int count = (program->state == NATIVE ? pcre2_jit_match : pcre2_match)(
-        program->code, (PCRE2_SPTR)scan->subject.ptr, scan->subject.len, scan->from, 0, m->match, m->limits);
+    int count = run_program(program, scan, m);
     if (count == PCRE2_ERROR_NOMATCH)
         return REGEX_MISS;
+    if (count == OUT_OF_TIME) {
+        error_set(err, ERR_DATA, "the event had taken %d seconds of CPU time, and the regex %s was not done",
+                  DEADLINE_SECONDS, quoted(scan->regex->pattern).text);
+        return REGEX_FAILED;
+    }
     if (count < 0) {
         fail_pcre(err, count);
         error_wrap(err, "the regex %s needs too much backtracking on this text", quoted(scan->regex->pattern).text);

@@ -26,7 +26,7 @@ typedef struct {
     const Object *variables;
 } VrlOptions;
 
-enum { VRL_MAX_SOURCE_BYTES = 4 * MIB, VRL_MAX_NESTING = 1000, VRL_MAX_CLOSURE_RUNS = 50000000 };
+enum { VRL_MAX_SOURCE_BYTES = 4 * MIB, VRL_MAX_NESTING = 1000 };
 
 typedef struct {
     Buf text; // whole lines, for stderr; the caller frees it

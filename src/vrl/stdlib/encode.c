@@ -1,10 +1,7 @@
 // Whole values as a line of text.
-#include "base/number.h"
-#include "base/unicode.h"
-#include "base/vec.h"
 #include "codec/json.h"
+#include "codec/key_value.h"
 #include "codec/text.h"
-#include "event/object.h"
 #include "vrl/stdlib/text.h"
 
 static Value vrl_encode_json(Call *call, const Value *args)
@@ -30,134 +27,26 @@ static Value vrl_encode_csv(Call *call, const Value *args)
     return value_of_buf(&out);
 }
 
-typedef VEC(Field) Fields;
-
-// Gathers the scalars under dotted keys, such as "a.0.b".
-static bool flatten(Call *call, Fields *fields, Str key, Value value)
+static Value encode_pairs(Call *call, const Value *args, Str assign, Str separator, bool has_bare_flags)
 {
-    if (!value_is_container(value)) {
-        VEC_PUSH_IN(call->arena, fields, (Field){key, value});
-        return true;
-    }
-    bool is_array = value.kind == VALUE_ARRAY;
-    for (size_t i = 0; i < (is_array ? value.len : value.object->count); i++) {
-        Buf inner = {.arena = call->arena};
-        if (!call_append(call, &inner, key))
-            return false;
-        buf_add_char(&inner, '.');
-        if (is_array)
-            number_print_uint(&inner, i);
-        else
-            buf_add(&inner, value.object->keys[i]);
-        if (!flatten(call, fields, buf_str(&inner), is_array ? array_items(value)[i] : value.object->values[i]))
-            return false;
-    }
-    return true;
-}
-
-static const Object *flattened(Call *call, const Object *object)
-{
-    bool is_flat = true;
-    for (size_t i = 0; i < object->count; i++)
-        is_flat &= !value_is_container(object->values[i]);
-    if (is_flat)
-        return object;
-    Fields fields = {0};
-    for (size_t i = 0; i < object->count; i++)
-        if (!flatten(call, &fields, object->keys[i], object->values[i]))
-            return NULL;
-    return object_of_fields(call->arena, fields.items, fields.count);
-}
-
-static void add_word(Buf *out, Str text)
-{
-    text = utf8_lossy(out->arena, text);
-    bool needs_quotes = false, needs_escapes = false;
-    for (size_t i = 0; i < text.len; i++) {
-        uint32_t code = (uint8_t)text.ptr[i];
-        if (code >= 0x80)
-            i += utf8_decode(str_skip(text, i), &code) - 1;
-        needs_quotes |= code == '"' || code == '=' || ((code <= ' ' || code >= 0x80) && unicode_is_space(code));
-        needs_escapes |= code == '"' || code == '\\' || code == '\n';
-    }
-    buf_add(out, needs_quotes ? STR("\"") : STR(""));
-    if (!needs_escapes)
-        buf_add(out, text);
-    for (size_t i = 0; needs_escapes && i < text.len; i++) {
-        char c = text.ptr[i];
-        // VRL does write a newline with two backslashes.
-        buf_add(out, c == '"'    ? STR("\\\"")
-                     : c == '\\' ? STR("\\\\")
-                     : c == '\n' ? STR("\\\\n")
-                                 : (Str){text.ptr + i, 1});
-    }
-    buf_add(out, needs_quotes ? STR("\"") : STR(""));
-}
-
-static void add_scalar(Buf *out, Value value)
-{
-    switch (value.kind) {
-    case VALUE_STRING: add_word(out, as_str(value)); break;
-    case VALUE_REGEX: add_word(out, value.regex->pattern); break;
-    case VALUE_FLOAT: number_print_float(out, value.real); break;
-    case VALUE_TIMESTAMP: timestamp_print(out, as_timestamp(value)); break;
-    default: json_print(out, value);
-    }
-}
-
-typedef struct {
-    Str between, after;  // a key and its value, and each pair
-    bool has_bare_flags; // true is the key alone, and false is nothing
-} PairStyle;
-
-static bool add_pair(Call *call, Buf *out, const PairStyle *style, Str key, Value value)
-{
-    bool is_flag = style->has_bare_flags && value.kind == VALUE_BOOL;
-    if (is_flag && !as_bool(value))
-        return true;
-    add_word(out, key);
-    if (!is_flag) {
-        if (!call_append(call, out, style->between))
-            return false;
-        add_scalar(out, value);
-    }
-    return call_append(call, out, style->after);
-}
-
-static Value encode_pairs(Call *call, const Value *args, PairStyle style)
-{
-    const Object *flat = flattened(call, args[0].object);
-    if (!flat)
-        return value_failed();
-    bool *is_written = ARENA_ARRAY(call->arena, bool, flat->count);
+    for (size_t i = 0; i < args[1].len; i++)
+        if (array_items(args[1])[i].kind != VALUE_STRING)
+            return call_fail(call, "item %zu of fields_ordering is %s, not string", i,
+                             value_kind_name(array_items(args[1])[i].kind));
+    // VRL does write a newline with two backslashes.
+    KeyValueStyle style = {assign, separator, STR("\\\\n"), has_bare_flags, args[1], call_bytes_left(call) / 4};
     Buf out = {.arena = call->arena};
-    buf_reserve(&out, (size_t)flat->count * 24);
-    for (size_t turn = 0; turn < args[1].len + flat->count; turn++) {
-        size_t i = turn - args[1].len;
-        if (turn < args[1].len) {
-            Value name = array_items(args[1])[turn];
-            if (name.kind != VALUE_STRING)
-                return call_fail(call, "item %zu of fields_ordering is %s, not string", turn,
-                                 value_kind_name(name.kind));
-            if (!object_search(flat, as_str(name), &i))
-                continue;
-        }
-        if (!is_written[i] && !add_pair(call, &out, &style, flat->keys[i], flat->values[i]))
-            return value_failed();
-        is_written[i] = true;
-    }
-    out.len -= out.len ? style.after.len : 0;
-    return value_of_buf(&out);
+    return key_value_print(&out, call->arena, args[0].object, &style, call->err) ? value_of_buf(&out) : value_failed();
 }
 
 static Value vrl_encode_key_value(Call *call, const Value *args)
 {
-    return encode_pairs(call, args, (PairStyle){call_text(call, args[2]), call_text(call, args[3]), as_bool(args[4])});
+    return encode_pairs(call, args, call_text(call, args[2]), call_text(call, args[3]), as_bool(args[4]));
 }
 
 static Value vrl_encode_logfmt(Call *call, const Value *args)
 {
-    return encode_pairs(call, args, (PairStyle){STR("="), STR(" "), true});
+    return encode_pairs(call, args, STR("="), STR(" "), true);
 }
 
 static void refine_pairs(CallSite *site) { site->fallible = site->args[1].is_given; }
