@@ -11,10 +11,26 @@ LEFT_OUT = {"encode_proto", "parse_proto", "validate_json_schema"}
 IN_LANGUAGE_PROGRAMS = {"del", "exists", "unnest", "for_each", "filter", "map_keys", "map_values"}
 NEVER_RUN = re.compile(r"random_|uuid_v|now$|get_(env_var|hostname|timezone_name)|dns_lookup|reverse_dns|http_request")
 FILE_PARAMETERS = {"psl", "alias_sources"}
-ASSERTIONS = {"string": "string", "integer": "int", "float": "float", "boolean": "bool", "array": "array", "object": "object"}
+ASSERTIONS = {
+    "string": "string",
+    "integer": "int",
+    "float": "float",
+    "boolean": "bool",
+    "array": "array",
+    "object": "object",
+}
 # Two compressors need not agree on the bytes, so these are compared by what comes back.
 COMPRESSORS = {f"encode_{name}": f"decode_{name}" for name in ("gzip", "zlib", "zstd", "snappy")}
-BINARY_RESULTS = {"encrypt", "decrypt", "hmac", "ip_pton", "encode_charset", "encode_lz4", "decode_base16", "decode_base64"}
+BINARY_RESULTS = {
+    "encrypt",
+    "decrypt",
+    "hmac",
+    "ip_pton",
+    "encode_charset",
+    "encode_lz4",
+    "decode_base16",
+    "decode_base64",
+}
 
 
 def literal(value: Any) -> str:
@@ -45,7 +61,7 @@ def damaged(rng: random.Random, value: Any) -> Any:
     end = min(len(value), start + rng.choice([0, 1, 1, 2, 5]))
     if isinstance(value, bytes):
         return value[:start] + rng.randbytes(rng.randint(0, 2)) + value[end:]
-    return value[:start] + rng.choice(["", "", value[start:end] * 2, *" 019-.:/\\\"=aZé", *value[:40]]) + value[end:]
+    return value[:start] + rng.choice(["", "", value[start:end] * 2, *' 019-.:/\\"=aZé', *value[:40]]) + value[end:]
 
 
 class Parameter:

@@ -17,7 +17,9 @@ NEEDLESS_BANG = 620
 FAILED = "<runtime error>"
 PANICKED = "<panic>"
 ANYTHING: dict[str, Any] = {"any": True}
-ANYTHING_IN_FULL = dict.fromkeys(["bytes", "integer", "float", "boolean", "timestamp", "regex", "null", "undefined"], True)
+ANYTHING_IN_FULL: dict[str, Any] = dict.fromkeys(
+    ["bytes", "integer", "float", "boolean", "timestamp", "regex", "null", "undefined"], True
+)
 ANYTHING_IN_FULL |= {"array": {}, "object": {}, "array_unknown_infinite": ANYTHING, "object_unknown_infinite": ANYTHING}
 
 
@@ -116,7 +118,9 @@ class Millrace:
         printed = done.stdout.split(b"\n")[:-1]
         if done.returncode not in (0, 1) or len(printed) + len(failed) != len(events) or "Sanitizer" in log:
             return Outcome(crash=f"exit {done.returncode}: {log[-2000:]}")
-        results = [FAILED if i + 1 in failed else json.loads(printed.pop(0), object_hook=tidied) for i in range(len(events))]
+        results = [
+            FAILED if i + 1 in failed else json.loads(printed.pop(0), object_hook=tidied) for i in range(len(events))
+        ]
         return Outcome(needless_bangs=log.count(f"warning[E{NEEDLESS_BANG}]"), results=results)
 
     def run(self, program: str, events: list[Any], with_events: bool) -> Outcome:

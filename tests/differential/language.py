@@ -17,7 +17,7 @@ SCALARS = [
 ]
 KNOWN_TYPES = [
     *["[]", "{}", 'split("a.b", ".")', "parse_json!(s'{\"x\": [1]}')", "length(.)", 'find("s", "s")', "(.p == true)"],
-    *['tally!(["x"])', 'parse_regex_all!("s", r\'(?<x>.)\')', "push(keys({}), 1)", "to_float(length(.))"],
+    *['tally!(["x"])', "parse_regex_all!(\"s\", r'(?<x>.)')", "push(keys({}), 1)", "to_float(length(.))"],
 ]
 OPERATORS = ["+", "+", "-", "*", "/", "==", "!=", "<", ">=", "&&", "&&", "||", "||", "??", "??", "|"]
 
@@ -77,7 +77,9 @@ class Generator:
             elif piece == "P":
                 parts.append(self.path(self.names))
             elif piece == "K":
-                parts.append(f"[{', '.join(self.rng.choices(['0', '-1', *map(quoted, FIELDS)], k=self.rng.randint(0, 2)))}]")
+                parts.append(
+                    f"[{', '.join(self.rng.choices(['0', '-1', *map(quoted, FIELDS)], k=self.rng.randint(0, 2)))}]"
+                )
             else:
                 parts.append(piece)
         return node(*parts)

@@ -22,7 +22,14 @@ def words(text: str) -> list[Any]:
 TEXTS: list[Any] = [
     *["", "a", " ", ",", "ab", "Link DOWN on eth0", "a,b,,c", "a=1 b=2", " padded\t\n", "12", "-1.5e3", "true", "inf"],
     *["XMLHttpRequest2Go", "in-octets_total v2", "Straße ΟΔΟΣ İi", "e\u0301👩\u200d💻🇳🇴🇸🇪", "\u00a0x\u2003", "a\0b"],
-    *['say "hi" \\ bye\r\n', "/var/log/./app.log", "../a//b/", "100% a+b/c?d", "$1-${x}$$", "\x1b[1;31mred\x1b]0;t\x07!"],
+    *[
+        'say "hi" \\ bye\r\n',
+        "/var/log/./app.log",
+        "../a//b/",
+        "100% a+b/c?d",
+        "$1-${x}$$",
+        "\x1b[1;31mred\x1b]0;t\x07!",
+    ],
     *[b"a\xffb\xe2\x82", '{"a": [1, 2.0, null]}', "id 123-45-6789"],
 ]
 REGEXES = regexes(
@@ -41,7 +48,16 @@ BY_KIND: dict[str, list[Any]] = {
         for time in words("1970-01-01T00:00:00 2021-01-03T14:05:06.007 1969-12-31T23:59:59.999999 2400-02-29T00:00:00")
     ],
     "array": [
-        *[[], ["a"], ["a", "b", "a"], ["x", 0], [1, 2.0, 1], [None, "", "-", [], {}], [[1, 2], [3, [4]]], ["a,b", 'q"']],
+        *[
+            [],
+            ["a"],
+            ["a", "b", "a"],
+            ["x", 0],
+            [1, 2.0, 1],
+            [None, "", "-", [], {}],
+            [[1, 2], [3, [4]]],
+            ["a,b", 'q"'],
+        ],
         *[[["a", 1], ["b", 2]], [{"key": "k", "value": 1}], [{"a": {"b": 1}}, 2], ["a", -1], [0], [""]],
     ],
     "object": [
@@ -50,7 +66,11 @@ BY_KIND: dict[str, list[Any]] = {
     ],
 }
 
-ADDRESSES = words("192.0.2.77 10.0.0.1 0.0.0.0 255.255.255.255 ::1 :: ::ffff:1.2.3.4 ::1.2.3.4 2001:db8:0:0:1:0:0:1 fe80::")
+ADDRESSES = words(
+    "192.0.2.77 10.0.0.1 0.0.0.0 255.255.255.255 ::1 :: ::ffff:1.2.3.4 ::1.2.3.4 2001:db8:0:0:1:0:0:1 fe80::"
+)
+SEPARATORS = [",", " ", ".", ";", "", "::"]
+JSON = ['{"a": [1, 2.0, {"b": null}], "c": "\\u00e9"}', "1e3"]
 DOMAINS = words("www.example.co.uk Bücher.example xn--bcher-kva.example a.b.github.io 例え.テスト faß.de a_b.-c.com.")
 CHARSETS = words("utf-8 latin1 UTF-16LE utf-16be shift_jis euc-kr gb2312 windows-1251 iso-8859-2 koi8-r euc-jp big5")
 TIMES = [
@@ -73,7 +93,7 @@ SYSLOG = [
     "Jan  3 2021 04:05:06 gpu07 cron: ran",
     "<190>2021-01-03T04:05:06+01:00 gpu07 app: up",
 ]
-PAIRS = ['a=1 b="x y" c', "a=1,b=2,a=3", "k: 'v w'; l : \"\\\"\"", "a= b==c =d"]
+PAIRS = ['a=1 b="x y" c', "a=1,b=2,a=3", 'k: \'v w\'; l : "\\""', "a= b==c =d"]
 CIPHERS = [
     *[f"AES-{bits}-{mode}" for bits in (128, 192, 256) for mode in words("CFB OFB CTR CTR-LE ctr-be SIV")],
     *[f"AES-{bits}-CBC-{pad}" for bits in (128, 256) for pad in words("PKCS7 ANSIX923 ISO7816 ISO10126")],
@@ -84,17 +104,22 @@ SEARCHED = {"message": "link down on eth0", "host": "gpu07", "tags": ["env:prod"
 
 # By "function.parameter", or by the parameter alone.
 BY_NAME: dict[str, list[Any]] = {
-    **{f"{name}.value": ADDRESSES for name in words("ip_aton ip_pton ip_subnet ip_to_ipv6 ipv6_to_ipv4 is_ipv4 is_ipv6")},
+    **{
+        f"{name}.value": ADDRESSES
+        for name in words("ip_aton ip_pton ip_subnet ip_to_ipv6 ipv6_to_ipv4 is_ipv4 is_ipv6")
+    },
     **dict.fromkeys(words("ip ip_cidr_contains.value source_ip destination_ip"), ADDRESSES),
     **dict.fromkeys(words("encode_punycode.value decode_punycode.value parse_etld.value"), DOMAINS),
     **dict.fromkeys(words("from_charset to_charset"), CHARSETS),
-    **dict.fromkeys(words("delimiter separator field_delimiter grouping_separator"), [",", " ", ".", ";", "", "::"]),
+    **dict.fromkeys(words("delimiter separator field_delimiter grouping_separator"), SEPARATORS),
     **dict.fromkeys(words("parse_syslog.value parse_linux_authorization.value"), SYSLOG),
     **dict.fromkeys(words("parse_key_value.value parse_logfmt.value"), PAIRS),
     **dict.fromkeys(words("encrypt.algorithm decrypt.algorithm"), CIPHERS),
     **dict.fromkeys(words("encrypt_ip.mode decrypt_ip.mode"), words("aes128 pfx")),
-    **dict.fromkeys(words("to_unix_timestamp.unit from_unix_timestamp.unit"), words("seconds milliseconds nanoseconds")),
-    **dict.fromkeys(words("parse_json.value is_json.value"), ['{"a": [1, 2.0, {"b": null}], "c": "\\u00e9"}', "1e3"]),
+    **dict.fromkeys(
+        words("to_unix_timestamp.unit from_unix_timestamp.unit"), words("seconds milliseconds nanoseconds")
+    ),
+    **dict.fromkeys(words("parse_json.value is_json.value"), JSON),
     "key": [KEY[:16], KEY[:24], KEY[:32], KEY[:32], KEY],
     "iv": [KEY[:16], KEY[:16], KEY[:16], KEY[:12], KEY[:24]],
     "cidr": [*words("192.0.2.0/24 10.0.0.1 10.0.0.1/8 ::/0 2001:db8::/32 0.0.0.0/0"), ["10.0.0.0/8", "::1/128"]],
@@ -128,7 +153,9 @@ BY_NAME: dict[str, list[Any]] = {
         *["_exists_:env _missing_:@b", "NOT (host:(a OR gpu07) tags:up)", "env:p*d", "@a.ms:{* TO 250}", "host:<=h"],
     ],
     "match_datadog_query.value": [SEARCHED, SEARCHED | {"message": 7, "tags": ["env:dev"]}, {}],
-    "crc.algorithm": words("CRC_3_GSM CRC_5_USB CRC_12_UMTS crc_16_riello CRC_32_ISCSI CRC_32_BZIP2 CRC_64_XZ CRC_82_DARC"),
+    "crc.algorithm": words(
+        "CRC_3_GSM CRC_5_USB CRC_12_UMTS crc_16_riello CRC_32_ISCSI CRC_32_BZIP2 CRC_64_XZ CRC_82_DARC"
+    ),
     "hmac.algorithm": words("SHA1 sha-224 SHA-256 SHA-384 SHA-512"),
     "sha2.variant": words("SHA-224 SHA-256 SHA-384 SHA-512 SHA-512/224 SHA-512/256"),
     "sha3.variant": words("SHA3-224 SHA3-256 SHA3-384 SHA3-512"),
@@ -169,7 +196,10 @@ BY_NAME: dict[str, list[Any]] = {
         'http://a.example:80/ HTTP/1.1" "curl/8" - - arn:tg "Root=1-2" "-" "-" 0 2021-01-03T04:05:06.000001Z "forward" '
         '"-" "-" "10.0.0.1:80" "200" "-" "-" TID_1'
     ],
-    "parse_aws_vpc_flow_log.value": ["2 1234 eni-1 192.0.2.1 10.0.0.1 80 443 6 2 96 1600000000 1600000060 ACCEPT OK", "2 -"],
+    "parse_aws_vpc_flow_log.value": [
+        "2 1234 eni-1 192.0.2.1 10.0.0.1 80 443 6 2 96 1600000000 1600000060 ACCEPT OK",
+        "2 -",
+    ],
     "parse_aws_vpc_flow_log.format": ["version srcaddr", "bytes vpc_id"],
     "parse_aws_cloudwatch_log_subscription_message.value": [
         '{"messageType": "DATA_MESSAGE", "owner": "1", "logGroup": "g", "logStream": "s", "subscriptionFilters": ["f"],'
@@ -181,18 +211,26 @@ BY_NAME: dict[str, list[Any]] = {
     "parse_glog.value": ["I20210103 04:05:06.000007 42 main.cc:9] up"],
     "parse_klog.value": ["W0103 04:05:06.000007      42 main.go:9] slow"],
     "parse_grok.value": ["192.0.2.1 GET 15 2021-01-03T04:05:06Z done"],
-    "parse_grok.pattern": ["%{IP:ip} %{WORD:verb} %{NUMBER:n} %{TIMESTAMP_ISO8601:at} %{GREEDYDATA:rest}", r"(?<n>\d+)"],
+    "parse_grok.pattern": [
+        "%{IP:ip} %{WORD:verb} %{NUMBER:n} %{TIMESTAMP_ISO8601:at} %{GREEDYDATA:rest}",
+        r"(?<n>\d+)",
+    ],
     "parse_groks.value": ["192.0.2.1 GET 15.5 a=1 b=x", "[1, 2] up"],
     "parse_groks.patterns": [
         ["%{ipv4:net.ip} %{word:verb:lowercase} %{number:n:scale(10)} %{data::keyvalue}"],
         ["%{integer:n}", "%{data:list:array(integer)} %{_state:state}"],
     ],
     "aliases": [{"_state": "%{word}"}],
-    "parse_influxdb.value": ['cpu,host=a,r=b\\ c idle=97.5,n=3i,up=t,u=4u 1600000000000000000', "m v=1\nm v=2 5"],
+    "parse_influxdb.value": ["cpu,host=a,r=b\\ c idle=97.5,n=3i,up=t,u=4u 1600000000000000000", "m v=1\nm v=2 5"],
     "parse_query_string.value": ["?a=1&b=x+y%21&a=2&c", "l[]=1&=2&&"],
     "parse_ruby_hash.value": ['{ :a => 1, "b" => [nil, true, 2.5], c: { \'d\' => "e\\"" } }'],
     "parse_tokens.value": ['a "b \\"c" [d e] - f'],
-    "parse_url.value": ["https://bob:pw@Example.com:8443/a/../b c?x=1&y=%20#top", "http://[::1]/", "mailto:a@b", "file:///x"],
+    "parse_url.value": [
+        "https://bob:pw@Example.com:8443/a/../b c?x=1&y=%20#top",
+        "http://[::1]/",
+        "mailto:a@b",
+        "file:///x",
+    ],
     "parse_user_agent.value": [BROWSER, "curl/8.1.2"],
     "parse_user_agent.mode": words("fast reliable enriched"),
     "parse_xml.value": ['<?xml version="1.0"?><a k="1"> <b>true</b><b>2.5</b><c/>x &amp; <![CDATA[y]]></a>'],
