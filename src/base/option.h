@@ -27,6 +27,7 @@ typedef enum {
     OPT_FLOAT,    // double
     OPT_BYTES,    // size_t, from "1024" or "64KiB"
     OPT_SECONDS,  // int64_t milliseconds, from "15" or "0.25"
+    OPT_DURATION, // int64_t milliseconds, from "1h30m" or "250ms", as Go and Prometheus write them
     OPT_TEXT,     // const char *
     OPT_SECRET,   // const char *, never shown in a message
     OPT_STR,      // Str, for a text that may hold NUL, such as a delimiter

@@ -34,19 +34,13 @@ static void add_default(Buf *row, const Option *option)
 
 static void add_type(Buf *row, const Option *option)
 {
-    static const char *const names[OPT_REFUSED + 1] = {[OPT_BOOL] = "boolean",
-                                                       [OPT_SWITCH] = "boolean",
-                                                       [OPT_COUNT] = "integer",
-                                                       [OPT_FLOAT] = "number",
-                                                       [OPT_BYTES] = "size",
-                                                       [OPT_SECONDS] = "seconds",
-                                                       [OPT_TEXT] = "text",
-                                                       [OPT_SECRET] = "text",
-                                                       [OPT_STR] = "text",
-                                                       [OPT_TEXTS] = "list",
-                                                       [OPT_TEXT_MAP] = "map",
-                                                       [OPT_GROUP] = "group",
-                                                       [OPT_SECTION] = "optional group"};
+    static const char *const names[OPT_REFUSED + 1] = {[OPT_BOOL] = "boolean",      [OPT_SWITCH] = "boolean",
+                                                       [OPT_COUNT] = "integer",     [OPT_FLOAT] = "number",
+                                                       [OPT_BYTES] = "size",        [OPT_SECONDS] = "seconds",
+                                                       [OPT_DURATION] = "duration", [OPT_TEXT] = "text",
+                                                       [OPT_SECRET] = "text",       [OPT_STR] = "text",
+                                                       [OPT_TEXTS] = "list",        [OPT_TEXT_MAP] = "map",
+                                                       [OPT_GROUP] = "group",       [OPT_SECTION] = "optional group"};
     if (option->type == OPT_CHOICE) {
         buf_add_text(row, " `");
         option_print_choices(row, option, "`, `");

@@ -1,5 +1,6 @@
 // The text of one option, as the value that its type asks for.
 #include "base/number.h"
+#include "codec/scan.h"
 #include "config/options.h"
 
 #include <ctype.h>
@@ -40,15 +41,45 @@ static bool parse_bytes(Str text, size_t *bytes, Error *err)
     return fail(err, ERR_CONFIG, "expected a size such as 1024 or 64MiB");
 }
 
+// Configs write "for ever" as a huge number. Zero often means "never", so a short time must not become it.
+static int64_t to_ms(double seconds) { return MAX(llround(MIN(seconds, MAX_SECONDS) * 1000), seconds > 0); }
+
 static bool parse_seconds(Str text, int64_t *ms, Error *err)
 {
     double seconds;
     if (!number_parse_float(text, &seconds) || !(seconds >= 0) || isinf(seconds))
         return fail(err, ERR_CONFIG, "expected a number of seconds, such as 15 or 0.25");
-    // Configs write "for ever" as a huge number. Zero often means "never", so a short time must not become it.
-    *ms = llround(MIN(seconds, MAX_SECONDS) * 1000);
-    *ms = MAX(*ms, seconds > 0);
+    *ms = to_ms(seconds);
     return true;
+}
+
+static double seconds_in(Str unit)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"ns", 1e-9}, {"us", 1e-6}, {"µs", 1e-6}, {"ms", 1e-3},  {"s", 1},
+                 {"m", 60},    {"h", 3600},  {"d", 86400}, {"w", 604800}, {"y", 31536000}};
+    for (size_t i = 0; i < COUNT(units); i++)
+        if (str_is(unit, units[i].name))
+            return units[i].seconds;
+    return 0;
+}
+
+static bool is_in_amount(char c) { return is_digit(c) || c == '.'; }
+static bool is_in_unit(char c) { return !is_in_amount(c); }
+
+static bool parse_duration(Str text, int64_t *ms, Error *err)
+{
+    double seconds = 0, amount, unit;
+    bool is_sound = text.len > 0;
+    for (Str rest = str_is(text, "0") ? STR("") : text; is_sound && rest.len > 0;) {
+        is_sound = number_parse_float(scan_while(&rest, is_in_amount), &amount) &&
+                   (unit = seconds_in(str_trim(scan_while(&rest, is_in_unit)))) > 0;
+        seconds += is_sound ? amount * unit : 0;
+    }
+    *ms = to_ms(seconds);
+    return is_sound || fail(err, ERR_CONFIG, "expected a duration with units, such as 30s, 1h30m or 7d");
 }
 
 void option_print_choices(Buf *out, const Option *option, const char *separator)
@@ -94,6 +125,7 @@ static bool parse(const Option *option, const char *whole, void *field, Error *e
                fail(err, ERR_CONFIG, "expected a number");
     case OPT_BYTES: return parse_bytes(text, field, err);
     case OPT_SECONDS: return parse_seconds(text, field, err);
+    case OPT_DURATION: return parse_duration(text, field, err);
     default:
         assert(option->type == OPT_TEXT || option->type == OPT_SECRET);
         *(const char **)field = whole;
