@@ -78,6 +78,8 @@ bool log_roll(Spool *spool, Error *err)
     while (!segment_create(spool->folder, number, &first, &segment, err))
         if (!spend_reserve(spool))
             return false;
+    // One flipped bit must not cost the position of every file that is no longer written to, so they come twice.
+    segment_append(&segment, &first, &(Error){0});
     VEC_PUSH(&spool->segments, segment);
     spool->rolled_size = segment.size;
     return true;

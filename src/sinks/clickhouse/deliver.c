@@ -219,8 +219,9 @@ static bool encode_again(Delivery *delivery)
     Loads loads = {0};
     if (!rewrite(delivery, &loads))
         return false;
-    // The server goes by the token alone, so an insert that is unconfirmed can keep it as long as it stays one insert.
-    if (delivery->parcel->memo.len > 0 && loads.count == 1) {
+    // What stays one insert needs no room in the spool, which may be full. It keeps its token too, if it has one, as
+    // the server goes by that alone.
+    if (loads.count == 1) {
         delivery->load = loads.items[0];
         return insert(delivery);
     }
