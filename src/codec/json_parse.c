@@ -16,7 +16,7 @@ typedef struct {
     Error *err;
 } Parser;
 
-static const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value);
+static ALWAYS_INLINE const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value);
 
 static NOINLINE const char *refuse(const Parser *p, const char *at, const char *problem)
 {
@@ -186,31 +186,76 @@ static const char *parse_array(const Parser *p, const char *at, size_t depth, Va
     }
 }
 
-static const char *parse_object(const Parser *p, const char *at, size_t depth, Value *value)
+// Objects that start alike nearly always go on alike. This is the layout of the last one that started as this does.
+static inline KeyOrder *habit_of(const Parser *p, const char *at, size_t depth)
 {
-    Field on_stack[32], *fields = on_stack;
-    size_t count = 0, capacity = COUNT(on_stack);
-    char c = next_token(p, &at);
-    while (c != '}') {
-        if (UNLIKELY(count == capacity)) {
-            capacity *= 4;
-            fields = memcpy(arena_alloc(p->arena, capacity * sizeof(Field)), fields, count * sizeof(Field));
-        }
-        Field *field = &fields[count++];
+    static _Thread_local KeyOrder habits[128];
+    uint64_t start = p->end - at >= 8 ? load_u64(at) : 0;
+    return &habits[((start + depth) * 0x9e3779b97f4a7c15U) >> 57];
+}
+
+// Past `"key":`, and a comma before it unless it is the first; NULL, with no error, if something else is there.
+static inline const char *skip_expected_key(const Parser *p, const char *at, Str key, bool is_first)
+{
+    if (!is_first && peek(p, at++) != ',')
+        return NULL;
+    bool is_there = next_token(p, &at) == '"' && (size_t)(p->end - at) >= key.len + 3 &&
+                    memcmp(at + 1 + key.len, "\":", 2) == 0 && str_eq((Str){at + 1, key.len}, key);
+    return is_there ? at + key.len + 3 : NULL;
+}
+
+// The rest of an object whose first `count` fields followed the guess, and are in `values`.
+static NOINLINE const char *parse_fields(const Parser *p, const char *at, size_t depth, const KeyOrder *guess,
+                                         const Value *values, size_t count, KeyOrder *habit, Value *value)
+{
+    FIELD_LIST(fields);
+    for (size_t i = 0; i < count; i++)
+        fields_add(p->arena, &fields, guess->shape->keys[guess->order[i]], values[guess->order[i]]);
+    bool has_escapes = false;
+    for (char c; (c = next_token(p, &at)) != '}';) {
+        if (fields.count > 0 && UNLIKELY(c != ','))
+            return refuse(p, at, "expected , or }");
+        at += fields.count > 0;
+        Field field;
         if (UNLIKELY(next_token(p, &at) != '"'))
             return refuse(p, at, "expected a key in double quotes");
-        if (!(at = parse_string(p, at, &field->key)))
+        if (!(at = parse_string(p, at, &field.key)))
             return NULL;
+        has_escapes |= str_end(field.key) != at - 1;
         if (UNLIKELY(next_token(p, &at) != ':'))
             return refuse(p, at, "expected :");
-        if (!(at = parse_value(p, at + 1, depth, &field->value)))
+        if (!(at = parse_value(p, at + 1, depth, &field.value)))
             return NULL;
-        c = next_token(p, &at);
-        if (UNLIKELY(c != ',' && c != '}'))
-            return refuse(p, at, "expected , or }");
-        at += c == ',';
+        fields_add(p->arena, &fields, field.key, field.value);
     }
-    *value = value_object(object_of_fields(p->arena, fields, count));
+    *value = value_object(object_and_order(p->arena, fields.items, fields.count, habit));
+    if (has_escapes) // such a key is not spelt as it is stored
+        habit->shape = NULL;
+    return at + 1;
+}
+
+// While the keys are the expected ones, they need no scanning or sorting, and each value goes straight to its place.
+static const char *parse_object(const Parser *p, const char *at, size_t depth, Value *value)
+{
+    KeyOrder *habit = habit_of(p, at, depth), guess = *habit; // a nested object may replace the habit
+    if (!guess.shape)
+        return parse_fields(p, at, depth, &guess, NULL, 0, habit, value);
+    Object *object = object_of_shape(p->arena, guess.shape, 0);
+    const Str *keys = object->keys;
+    Value *values = object->values;
+    size_t count = 0, expected = object->count;
+    for (const char *next; count < expected; count++) {
+        size_t index = guess.order[count];
+        if (UNLIKELY(!(next = skip_expected_key(p, at, keys[index], count == 0))))
+            break;
+        Value member;
+        if (!(at = parse_value(p, next, depth, &member)))
+            return NULL;
+        values[index] = value_shared(member);
+    }
+    if (UNLIKELY(count < expected || next_token(p, &at) != '}'))
+        return parse_fields(p, at, depth, &guess, values, count, habit, value);
+    *value = value_object(object);
     return at + 1;
 }
 
@@ -235,7 +280,7 @@ static NOINLINE const char *parse_other(const Parser *p, const char *at, size_t 
     return parse_word(p, at, c == 't' ? STR("true") : STR("false"), value_bool(c == 't'), value);
 }
 
-static inline const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value)
+static ALWAYS_INLINE const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value)
 {
     const char *after;
     if (next_token(p, &at) == '"') {

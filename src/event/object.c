@@ -135,15 +135,8 @@ static NOINLINE Object *sort_fields(Arena *arena, const Field *fields, size_t co
     return object;
 }
 
-// A set of keys that this thread has met, with where each went the last time, so that sorting is rare.
-enum { MAX_ORDERED_KEYS = 56 };
-typedef struct {
-    const Shape *shape;
-    uint8_t order[MAX_ORDERED_KEYS];
-} Layout;
-
 // Fails unless the fields are exactly the layout's keys.
-static bool place_fields(Layout *layout, const Field *fields, size_t count, Value *values)
+static bool place_fields(KeyOrder *layout, const Field *fields, size_t count, Value *values)
 {
     const Str *keys = layout->shape->keys;
     uint64_t placed[SHAPE_MAX_KEYS / 64] = {0};
@@ -164,23 +157,34 @@ static bool place_fields(Layout *layout, const Field *fields, size_t count, Valu
     return true;
 }
 
-Object *object_of_fields(Arena *arena, const Field *fields, size_t count)
+Object *object_and_order(Arena *arena, const Field *fields, size_t count, KeyOrder *found)
 {
-    static _Thread_local Layout layouts[256];
+    // The sets of keys that this thread has met, so that sorting is rare.
+    static _Thread_local KeyOrder layouts[256];
 
+    found->shape = NULL;
     uint64_t sum = 0; // the same in any order
     for (size_t i = 0; i < count; i++)
         sum += str_sketch(fields[i].key);
-    Layout *layout = &layouts[sum % COUNT(layouts)];
+    KeyOrder *layout = &layouts[sum % COUNT(layouts)];
     if (LIKELY(layout->shape && layout->shape->count == count)) {
         Object *object = object_of_shape(arena, layout->shape, 0);
-        if (LIKELY(place_fields(layout, fields, count, object->values)))
+        if (LIKELY(place_fields(layout, fields, count, object->values))) {
+            if (count <= MAX_ORDERED_KEYS)
+                *found = *layout;
             return object;
+        }
     }
     Object *object = sort_fields(arena, fields, count);
     if (object->shape)
         layout->shape = object->shape;
     return object;
+}
+
+Object *object_of_fields(Arena *arena, const Field *fields, size_t count)
+{
+    KeyOrder unused;
+    return object_and_order(arena, fields, count, &unused);
 }
 
 Object *object_gathering(Arena *arena, const Field *fields, size_t count)

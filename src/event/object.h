@@ -22,6 +22,16 @@ static inline Object *object_of_shape(Arena *arena, const Shape *shape, size_t s
 // The way for keys that come from data: any order, and the last of equal keys wins.
 Object *object_of_fields(Arena *arena, const Field *fields, size_t count);
 
+// A set of keys, and the place in it of each key of some input, in the input's order.
+enum { MAX_ORDERED_KEYS = 56 };
+typedef struct {
+    const Shape *shape;
+    uint8_t order[MAX_ORDERED_KEYS];
+} KeyOrder;
+
+// The same, and tells where the fields went. The shape in `found` is NULL unless their keys are few and familiar.
+Object *object_and_order(Arena *arena, const Field *fields, size_t count, KeyOrder *found);
+
 // The same, but the values of equal keys are gathered in an array, in their order.
 Object *object_gathering(Arena *arena, const Field *fields, size_t count);
 

@@ -67,3 +67,36 @@ TEST(json_reads_back_whatever_it_prints_and_no_cut_container)
             refusal(arena_text(scratch, (Str){text, test_random(strlen(text))}));
     }
 }
+
+// Parses `habit` until its keys are expected, and then the text. NULL if that is refused.
+static const char *parse_after(const char *habit, const char *text)
+{
+    for (int i = 0; i < 5; i++)
+        from_json(habit);
+    Value value;
+    Error err;
+    Str exact = arena_copy(scratch, str_of(text));
+    return json_parse(scratch, exact, &value, &err) ? to_json(value) : NULL;
+}
+
+TEST(json_is_read_the_same_whatever_was_read_before)
+{
+    const char *habit = "{\"message\":1,\"b\":2,\"a\":3}";
+    const char *cases[][2] = {
+        {"{\"message\":4,\"b\":5,\"a\":6}", "{\"a\":6,\"b\":5,\"message\":4}"},
+        {"{\"message\": 4 , \"b\" : 5, \"a\": 6 }", "{\"a\":6,\"b\":5,\"message\":4}"},
+        {"{\"message\":4,\"a\":5,\"b\":6}", "{\"a\":5,\"b\":6,\"message\":4}"},
+        {"{\"message\":4,\"b\":5}", "{\"b\":5,\"message\":4}"},
+        {"{\"message\":4,\"bb\":5}", "{\"bb\":5,\"message\":4}"},
+        {"{\"message\":4,\"b\":5,\"a\":6,\"b\":7}", "{\"a\":6,\"b\":7,\"message\":4}"},
+        {"{\"message\":{\"message\":4}}", "{\"message\":{\"message\":4}}"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_string_equal(parse_after(habit, cases[i][0]), cases[i][1]);
+    for (size_t len = 0; len < strlen(habit); len++)
+        assert_null(parse_after(habit, arena_format(scratch, "%.*s", (int)len, habit)));
+    assert_null(parse_after(habit, "{\"message\":4,\"b\":5,\"a\":6,}"));
+    assert_null(parse_after(habit, "{\"message\":4\"b\":5,\"a\":6}"));
+    assert_string_equal(parse_after("{\"message\\\":1,\\\"b\":2}", "{\"message\":1,\"b\":2}"),
+                        "{\"b\":2,\"message\":1}");
+}
