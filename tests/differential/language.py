@@ -120,8 +120,8 @@ class Generator:
 
     def operation(self, depth: int) -> Node:
         left, right = self.expression(depth), self.expression(depth)
-        opening, closing = self.rng.choice(["()", "()", "  "])
-        return node(opening.strip(), left, f" {self.rng.choice(OPERATORS)} ", right, closing.strip())
+        opening, closing = self.rng.choice([("(", ")"), ("(", ")"), ("", "")])
+        return node(opening, left, f" {self.rng.choice(OPERATORS)} ", right, closing)
 
     def expression(self, depth: int) -> Node:
         deeper = int(depth > 0)

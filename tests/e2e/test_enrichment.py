@@ -89,6 +89,11 @@ SAVED = {
     "old mac": HOSTS.replace("\n", "\r").rstrip(),
     "excel": "sep=;\n" + HOSTS.replace(",", ";"),
     "empty cells around": ",,,,\n\n" + HOSTS.replace("\n", ",\n") + ",,,,\n",
+    "semicolons": HOSTS.replace(",", ";"),
+    "tabs": "\n" + HOSTS.replace(",", "\t"),
+    "numbers with a point": HOSTS.replace(",8,", ",8.0,"),
+    "date with slashes": HOSTS.replace("2024-03-01", "2024/03/01"),
+    "date in words": HOSTS.replace("2024-03-01", '"Mar 1, 2024"'),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in HOSTS.splitlines()),
     "padded": HOSTS.replace(",", ", "),
 }
@@ -100,10 +105,10 @@ def test_a_file_as_spreadsheets_save_it_gives_the_same_rows(millrace, form):
 
 
 UNCLEAR = {
-    "semicolons": (HOSTS.replace(",", ";"), 'line 1: the columns seem to be separated by ";"'),
     "title": ("Our hosts\n" + HOSTS, "line 2: it has 4 cells, but the first row has 1; remove any title"),
     "latin-1": (HOSTS.encode("latin-1"), 'line 4: the text is not UTF-8; save the file as "CSV UTF-8"'),
     "date": (HOSTS.replace("2024-03-01", "01/03/2024"), 'line 2: column "since": "01/03/2024" does not fit'),
+    "short year": (HOSTS.replace("2024-03-01", "01/03/24"), 'line 2: column "since": "01/03/24" does not fit'),
     "number": (HOSTS.replace(",64,", ',"1,024",'), 'line 4: column "cores": "1,024" does not fit'),
     "open quote": (HOSTS.replace("web2", '"web2'), "line 3: a quote is never closed"),
 }

@@ -21,9 +21,11 @@ static const char *const usual_formats[] = {"%+",
                                             "%a %b %e %T %Y",
                                             "%a %d %b %T %#z %Y"};
 
+static const char *const usual_date_formats[] = {"%F", "%Y/%m/%d", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y"};
+
 struct CellType {
     ValueKind kind;
-    bool is_date;
+    bool is_date, has_format;
     const Zone *zone;
     const TimeFormat *formats[COUNT(usual_formats)];
     const char *name;
@@ -32,11 +34,14 @@ struct CellType {
 // Formats must give a time of day, so dates are read with midnight after them.
 static bool prepare_formats(Arena *arena, CellType *type, Str format, Error *err)
 {
-    if (type->is_date)
-        format = str_of(arena_format(arena, "%.*s %%R", STR_ARG(format.len ? format : STR("%F"))));
-    for (size_t i = 0; i < (format.len ? 1 : COUNT(usual_formats)); i++)
-        if (!(type->formats[i] = time_format_prepare(arena, format.len ? format : str_of(usual_formats[i]), err)))
+    const char *const *usual = type->is_date ? usual_date_formats : usual_formats;
+    size_t count = format.len ? 1 : type->is_date ? COUNT(usual_date_formats) : COUNT(usual_formats);
+    for (size_t i = 0; i < count; i++) {
+        Str each = format.len ? format : str_of(usual[i]);
+        each = type->is_date ? str_of(arena_format(arena, "%.*s %%R", STR_ARG(each))) : each;
+        if (!(type->formats[i] = time_format_prepare(arena, each, err)))
             return false;
+    }
     return true;
 }
 
@@ -55,7 +60,7 @@ const CellType *cell_type_parse(Arena *arena, Str text, const Zone *zone, Error 
             continue;
         CellType *type = ARENA_NEW(arena, CellType);
         bool is_date = str_is(name, "date");
-        *type = (CellType){kind, is_date, is_date ? NULL : zone, .name = arena_text(arena, text)};
+        *type = (CellType){kind, is_date, format.len > 0, is_date ? NULL : zone, .name = arena_text(arena, text)};
         return kind != VALUE_TIMESTAMP || prepare_formats(arena, type, str_trim(format), err) ? type : NULL;
     }
     error_set(
@@ -72,9 +77,12 @@ static bool parse_time(const CellType *type, Str text, Value *value, Error *err)
         int len = snprintf(dated, sizeof dated, "%.*s 00:00", STR_ARG(text));
         text = (Str){dated, MIN((size_t)len, sizeof dated - 1)};
     }
+    // 01/03/24 is no day of the year 1, and 1-Mar-24 none of the year 24.
+    const int64_t year_1000 = -30610224000;
     Timestamp time;
     for (size_t i = 0; i < COUNT(type->formats) && type->formats[i]; i++) {
-        if (time_format_parse(type->formats[i], text, type->zone, &time, err)) {
+        if (time_format_parse(type->formats[i], text, type->zone, &time, err) &&
+            (time.seconds >= year_1000 || type->has_format || str_starts_with(text, STR("0001-")))) {
             *value = value_timestamp(time);
             return true;
         }
@@ -87,7 +95,8 @@ static bool parse_typed(const CellType *type, Str text, Value *value, Error *err
     bool truth;
     *value = (Value){.kind = type->kind};
     switch (type->kind) {
-    case VALUE_INT: return number_parse_int(text, &value->integer);
+    case VALUE_INT: // "8.0" is how some tools save a column that has gaps; "8.000" may be thousands
+        return number_parse_int(str_ends_with(text, STR(".0")) ? str_take(text, text.len - 2) : text, &value->integer);
     case VALUE_FLOAT: return number_parse_float(text, &value->real) && !isnan(value->real);
     case VALUE_BOOL:
         if (!number_parse_truth(text, &truth))

@@ -18,7 +18,6 @@ typedef struct {
     Arena *arena;
     const CsvTableOptions *options;
     CsvFile *file;
-    char delimiter;
     VEC(Column) columns;
     VEC(Str) cells;        // of the row being read
     size_t line, row_line; // where reading is, and where that row started
@@ -55,24 +54,12 @@ static bool apply_schema(Reader *in)
     return true;
 }
 
-static bool check_delimiter(Reader *in)
-{
-    Str rest = in->cells.items[0];
-    scan_before_any(&rest, ",;\t|");
-    if (in->cells.count > 1 || rest.len == 0 || rest.ptr[0] == in->delimiter)
-        return true;
-    return fail(in->err, ERR_CONFIG, "the columns seem to be separated by %s; set file.encoding.delimiter to that",
-                quoted(str_take(rest, 1)).text);
-}
-
 static bool read_header(Reader *in)
 {
     bool has_header = in->options->has_header;
     size_t count = has_header ? filled_width(in) : in->cells.count;
     if (count > MAX_COLUMNS)
         return fail(in->err, ERR_CONFIG, "there are more than %d columns", MAX_COLUMNS);
-    if (has_header && !check_delimiter(in))
-        return false;
     Str *names = ARENA_ARRAY(in->arena, Str, count);
     for (size_t i = 0; i < count; i++) {
         names[i] = has_header ? str_trim(in->cells.items[i]) : str_of(arena_format(in->arena, "%zu", i));
@@ -137,20 +124,32 @@ static Str next_line(Str *text)
     return line;
 }
 
+// Spreadsheets choose the delimiter by the user's language, so a header that lacks the expected one is believed.
+static char delimiter_of(Str header, char expected)
+{
+    Str rest = header;
+    scan_before_any(&rest, ",;\t|");
+    return (char)(scan_find(header, expected) || rest.len == 0 ? expected : rest.ptr[0]);
+}
+
 static bool read_lines(Reader *in, Str text)
 {
-    // Excel's way to name the delimiter.
     Str rest = text, first = str_trim(next_line(&rest));
-    if (first.len == strlen("sep=;") && str_starts_with(first, STR("sep="))) {
-        in->delimiter = first.ptr[first.len - 1];
+    char delimiter = in->options->delimiter;
+    if (first.len == strlen("sep=;") && str_starts_with(first, STR("sep="))) { // Excel's way to name it
+        delimiter = first.ptr[first.len - 1];
         in->line++;
         text = rest;
+    } else if (in->options->has_header) {
+        while (first.len == 0 && rest.len > 0)
+            first = str_trim(next_line(&rest));
+        delimiter = delimiter_of(first, delimiter);
     }
     AUTO(csv_free) struct csv_parser parser;
     csv_init(&parser, 0);
-    csv_set_delim(&parser, (unsigned char)in->delimiter);
+    csv_set_delim(&parser, (unsigned char)delimiter);
     // Blanks are part of a cell, unless the header shows that the file is padded with them.
-    const char *padding = str_find(first, (Str){(const char[]){in->delimiter, ' '}, 2});
+    const char *padding = str_find(first, (Str){(const char[]){delimiter, ' '}, 2});
     if (!padding || !in->options->has_header)
         csv_set_space_func(&parser, is_never_padding);
 
@@ -172,7 +171,7 @@ bool csv_file_read(Arena *arena, const CsvTableOptions *options, CsvFile *file, 
     AUTO(buf_free) Buf text = {0};
     if (!file_read(options->path, GIB, &text, err))
         return false;
-    Reader in = {arena, options, file, options->delimiter, .err = err};
+    Reader in = {arena, options, file, .err = err};
     bool is_read = read_lines(&in, utf8_skip_bom(buf_str(&text)));
     free(in.cells.items);
     if (!is_read)
