@@ -12,7 +12,10 @@
     X(SourceType, exec_source) \
     X(SourceType, file_source) \
     X(SourceType, host_metrics_source) \
+    X(SourceType, http_server_source) \
     X(SourceType, socket_source) \
+    X(SourceType, statsd_source) \
+    X(SourceType, syslog_source) \
     X(SourceType, stdin_source) \
     /* transforms */ \
     X(TransformType, filter_transform) \

@@ -270,3 +270,5 @@ bool decompress_bytes(Buf *out, Compression format, Str input, size_t max_bytes,
                     number_as_bytes(max_bytes).text);
     return !problem || fail(err, ERR_DATA, "the %s data cannot be read: %s", names[format], problem);
 }
+
+bool decompress_was_too_large(const Error *err) { return strstr(err->text, "expands to more than"); }

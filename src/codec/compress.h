@@ -23,3 +23,4 @@ void compress_bytes(Buf *out, Compression format, int level, Str input);
 // Appends to `out`. Damaged or truncated input is an error, and so is one that holds more than `max_bytes`, which is
 // found without taking much more memory than that. Errors are ERR_DATA.
 bool decompress_bytes(Buf *out, Compression format, Str input, size_t max_bytes, Error *err);
+bool decompress_was_too_large(const Error *err);

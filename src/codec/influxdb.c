@@ -53,7 +53,7 @@ static bool read_fields(Arena *arena, Str *rest, FieldList *numbers, Error *err)
     return true;
 }
 
-static bool read_line(Arena *arena, Str *rest, Value *metrics, size_t *name_bytes, Error *err)
+static bool read_line(Arena *arena, Str *rest, int64_t per_second, Value *metrics, size_t *name_bytes, Error *err)
 {
     Field metric[5] = {{STR("name")}, {STR("gauge")}, {STR("kind"), value_string(STR("absolute"))}};
     size_t count = 3;
@@ -76,11 +76,12 @@ static bool read_line(Arena *arena, Str *rest, Value *metrics, size_t *name_byte
         return false;
 
     Str time = str_trim(scan_before_any(rest, "\n"));
-    int64_t nanos = 0;
-    if (time.len > 0 && !number_parse_int(time, &nanos))
-        return fail(err, ERR_DATA, "%s is not a count of nanoseconds", quoted(time).text);
+    int64_t units = 0;
+    if (time.len > 0 && (!number_parse_int(time, &units) || !timestamp_in_range(units / per_second)))
+        return fail(err, ERR_DATA, "%s is not a count of %s", quoted(time).text,
+                    per_second == NANOS_PER_SECOND ? "nanoseconds" : "the units of `precision`");
     if (time.len > 0)
-        metric[count++] = (Field){STR("timestamp"), value_timestamp(timestamp_from_units(nanos, NANOS_PER_SECOND))};
+        metric[count++] = (Field){STR("timestamp"), value_timestamp(timestamp_from_units(units, per_second))};
 
     // Every name repeats the measurement, so they can far outgrow the text.
     *name_bytes += pairs.count * measurement.len;
@@ -99,7 +100,7 @@ static bool read_line(Arena *arena, Str *rest, Value *metrics, size_t *name_byte
     return true;
 }
 
-bool influxdb_parse(Arena *arena, Str lines, Value *metrics, Error *err)
+bool influxdb_parse(Arena *arena, Str lines, int64_t per_second, Value *metrics, Error *err)
 {
     *metrics = array_new(arena, 8);
     size_t name_bytes = 0;
@@ -107,7 +108,7 @@ bool influxdb_parse(Arena *arena, Str lines, Value *metrics, Error *err)
         Str line = lines;
         if (next_is(lines, '#'))
             scan_before_any(&lines, "\n");
-        else if (!read_line(arena, &lines, metrics, &name_bytes, err))
+        else if (!read_line(arena, &lines, per_second, metrics, &name_bytes, err))
             return fail_in(err, "the line %s", quoted(scan_before_any(&line, "\n")).text);
     }
     return true;

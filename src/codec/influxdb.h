@@ -5,5 +5,5 @@
 #include "event/value.h"
 
 // Gives an array with a gauge (event.h) for each field of each line, named MEASUREMENT_FIELD. A boolean is 0 or 1; a
-// string field is an error, as no metric can hold it.
-bool influxdb_parse(Arena *arena, Str lines, Value *metrics, Error *err);
+// string field is an error, as no metric can hold it. Times count units of which a second has `per_second`.
+bool influxdb_parse(Arena *arena, Str lines, int64_t per_second, Value *metrics, Error *err);

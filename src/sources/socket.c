@@ -27,11 +27,7 @@ static bool socket_run(void *self, Source *source, Error *err)
 }
 
 static const Option options[] = {
-    OPTION_NAMED("mode", Socket, socket.mode, OPT_CHOICE, NULL, "The kind of socket; `unix` is `unix_stream`.",
-                 .required = true, SOCKET_MODES),
-    OPTION_NAMED("address", Socket, socket.listen.address, OPT_TEXT, NULL,
-                 "Where to listen for TCP or UDP: `HOST:PORT`, or `systemd#N` for a socket that systemd passes."),
-    OPTION_INLINE(Socket, socket, socket_options),
+    SOCKET_OPTIONS(Socket, socket),
     OPTION(Socket, max_length, OPT_BYTES, "8MiB", "Without `framing`, a longer line or datagram becomes a reject.",
            .positive = true),
     DECODING_OPTIONS(Socket),

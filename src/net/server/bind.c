@@ -246,6 +246,8 @@ static const Option keepalive_options[] = {
 
 const Option listen_options[] = {
     OPTION(ListenOptions, tls, OPT_GROUP, NULL, "Encryption.", .group = server_tls_options),
+    OPTION_NAMED("tls_handshake_timeout_secs", ListenOptions, handshake_ms, OPT_SECONDS, "30",
+                 "A client that takes longer to start TLS is dropped.", .positive = true),
     OPTION(ListenOptions, permit_origin, OPT_TEXTS, NULL, "If set, only these networks may send, as in `10.0.0.0/8`."),
     OPTION(ListenOptions, connection_limit, OPT_COUNT, NULL,
            "By default, half of the files that the process may open, and at most 50,000.", .positive = true),

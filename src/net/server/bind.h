@@ -18,13 +18,15 @@ typedef struct {
     TextList permit_origin;
     uint64_t connection_limit;
     size_t receive_buffer_bytes;
-    int64_t keepalive_ms, max_age_ms;
+    int64_t keepalive_ms, max_age_ms, handshake_ms;
 } ListenOptions;
 
 // All but `address`, `path` and `socket_file_mode`, whose help and defaults are each component's own:
 //     OPTION_NAMED("address", Mine, listen.address, OPT_TEXT, "127.0.0.1:2003", "..."),
 //     OPTION_INLINE(Mine, listen, listen_options),
 extern const Option listen_options[];
+
+#define ADDRESS_HELP "Where to listen: `HOST:PORT`, or `systemd#N` for a socket that systemd passes."
 
 // For prepare(). Errors are ERR_CONFIG and start with the option's name.
 bool listen_check(const ListenOptions *options, Error *err);

@@ -139,8 +139,10 @@ static bool is_logged_in(const Call *call)
     Str wanted = buf_str(&call->server->credentials), given = exchange_header(&call->exchange, "authorization"), scheme;
     if (wanted.len == 0)
         return true;
+    // "Token" is InfluxDB's word for it.
     if (!str_next_word(&given, &scheme) ||
-        !str_eq_nocase(scheme, call->server->options.auth.token ? STR("Bearer") : STR("Basic")))
+        !(call->server->options.auth.token ? str_eq_nocase(scheme, STR("Bearer")) || str_eq_nocase(scheme, STR("Token"))
+                                           : str_eq_nocase(scheme, STR("Basic"))))
         return false;
     given = str_trim(given);
     return given.len == wanted.len && CRYPTO_memcmp(given.ptr, wanted.ptr, wanted.len) == 0;

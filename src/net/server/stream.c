@@ -363,7 +363,7 @@ static void welcome(Listener *listener, int fd, Peer peer)
     }
     stream->tls = SSL_new(listener->tls);
     SSL_set_fd(stream->tls, fd);
-    watch_after(&stream->deadline, HANDSHAKE_MS);
+    watch_after(&stream->deadline, listener->options->handshake_ms ? listener->options->handshake_ms : HANDSHAKE_MS);
 }
 
 static void on_arrivals(void *argument)

@@ -75,18 +75,27 @@ static bool decode_syslog(const Decoder *decoder, const LogFields *fields, Str f
     LogFields own = *fields;
     take_field(arena, body.object, STR("message"), &own.values[FIELD_MESSAGE]);
     take_field(arena, body.object, STR("timestamp"), &own.values[FIELD_TIMESTAMP]);
+    const Value *hostname = decoder->trusts_hostname ? object_get(body.object, key_of(STR("hostname"))) : NULL;
+    if (hostname && hostname->kind == VALUE_STRING)
+        own.values[FIELD_HOST] = *hostname;
     emit_log(decoder, &own, body, FIELD_MESSAGE, work);
     return true;
 }
 
-static bool decode_influxdb(const Decoder *decoder, Str frame, Work *work, Error *err)
+void emit_metrics(Work *work, Value array)
+{
+    for (size_t i = 0; i < array.len; i++)
+        work_emit(work, PORT_MAIN, &(Event){.body = array_items(array)[i], .type = EVENT_METRIC});
+}
+
+static bool decode_influxdb(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
 {
     Arena *arena = work_arena(work);
     Value metrics;
-    if (!as_text(decoder->decoding.influxdb, arena, &frame, err) || !influxdb_parse(arena, frame, &metrics, err))
+    int64_t units = fields->time_units ? fields->time_units : NANOS_PER_SECOND;
+    if (!as_text(decoder->decoding.influxdb, arena, &frame, err) || !influxdb_parse(arena, frame, units, &metrics, err))
         return false;
-    for (size_t i = 0; i < metrics.len; i++)
-        work_emit(work, PORT_MAIN, &(Event){.body = array_items(metrics)[i], .type = EVENT_METRIC});
+    emit_metrics(work, metrics);
     return true;
 }
 
@@ -98,7 +107,7 @@ bool codec_decode(const Decoder *decoder, const LogFields *fields, Str frame, Wo
         return decode_json(decoder, fields, frame, work, err);
     if (decoder->decoding.codec == CODEC_SYSLOG)
         return decode_syslog(decoder, fields, frame, work, err);
-    return decode_influxdb(decoder, frame, work, err);
+    return decode_influxdb(decoder, fields, frame, work, err);
 }
 
 static const Option text_options[] = {

@@ -8,6 +8,8 @@
 // The field of a reject that holds less than a frame, and why it does.
 #define FRAGMENT_KEY key_of(STR("fragment"))
 
+static const char cut_short_reason[] = "the input ended before the length that a frame's header gave";
+
 typedef struct {
     size_t start; // of `part.bytes` in the batch's, which may have moved
     Part part;
@@ -151,8 +153,7 @@ static void decode_part(const Decoder *decoder, const Part *part, Timestamp *clo
         if (LIKELY(framing_take(&decoder->framing, &rest, &frame)))
             decode_frame(decoder, &fields, frame, work);
         else
-            reject_fragment(decoder, &fields, frame, "the input ended before the length that a frame's header gave",
-                            work);
+            reject_fragment(decoder, &fields, frame, cut_short_reason, work);
     }
 }
 
@@ -164,6 +165,62 @@ void decoder_decode(const void *self, const Batch *batch, Work *work)
         Part part = parts->items[i].part;
         part.bytes.ptr = buf_str(&batch->bytes).ptr + parts->items[i].start;
         decode_part(self, &part, &clock, work);
+    }
+}
+
+// Without a `framing`, JSON that plainly goes on past its first line is one document.
+static bool is_one_document(const Decoder *decoder, Str message)
+{
+    Str line = {0};
+    if (decoder->decoding.codec != CODEC_JSON || decoder->framing_options || !str_next(&message, '\n', &line))
+        return false;
+    line = str_trim(line);
+    return message.len > 0 && ((str_starts_with(line, STR("[")) && !str_ends_with(line, STR("]"))) ||
+                               (str_starts_with(line, STR("{")) && !str_ends_with(line, STR("}"))));
+}
+
+// Emits the next frame's events, or else says why not.
+static bool try_frame(const Decoder *decoder, LogFields *fields, Str *rest, Work *work, Error *err)
+{
+    Str frame;
+    bool is_whole = framing_take(&decoder->framing, rest, &frame);
+    if (decoder->framing.truncate)
+        frame = str_take(frame, decoder->framing.max_bytes);
+    fields->values[FIELD_MESSAGE] = value_string(frame);
+    if (UNLIKELY(!is_whole))
+        return fail(err, ERR_DATA, "%s", cut_short_reason);
+    if (UNLIKELY(frame.len > decoder->framing.max_bytes))
+        return fail(err, ERR_DATA, "a frame is longer than %s", describe_limit(&decoder->framing, work_arena(work)));
+    if (decoder->codec)
+        return decoder->codec(decoder, fields, frame, work, err);
+    emit_message(decoder, fields, frame, work);
+    return true;
+}
+
+void decoder_decode_message(const Decoder *decoder, LogFields *fields, Str message, Timestamp received, Tolls *tolls,
+                            Work *work)
+{
+    Error err;
+    Timestamp clock = received;
+    stamp(fields, &received, 0);
+    if (is_one_document(decoder, message) && (tolls->taken = decoder->codec(decoder, fields, message, work, &err))) {
+        work_checkpoint(work);
+        return;
+    }
+    for (Str rest = message; rest.len > 0; work_checkpoint(work)) {
+        Str before = str_span(message.ptr, rest.ptr), from = rest;
+        stamp(fields, &clock, 0);
+        if (LIKELY(try_frame(decoder, fields, &rest, work, &err))) {
+            bool is_blank =
+                tolls->taken == 0 && decoder->codec && str_trim(as_str(fields->values[FIELD_MESSAGE])).len == 0;
+            if (!is_blank && tolls->taken++ == 0 && tolls->failed > 0)
+                decode_part(decoder, &(Part){PART_FRAMES, before, 0, fields}, &clock, work);
+            continue;
+        }
+        if (tolls->failed++ == 0)
+            tolls->first_problem = arena_text(tolls->arena, str_of(err.text));
+        if (tolls->taken > 0)
+            decode_part(decoder, &(Part){PART_FRAMES, str_span(from.ptr, rest.ptr), 0, fields}, &clock, work);
     }
 }
 

@@ -32,6 +32,7 @@ struct Decoder {
     DecodingOptions decoding;
     const char *host_key; // NULL for log_schema's
     bool log_namespace;
+    bool trusts_hostname; // a syslog message's is the log's host
 
     const Zone *zone;
     Framing framing;
@@ -82,6 +83,17 @@ static inline bool batch_is_full(const Batch *batch)
 // fragments, to keep memory bounded, and takes their reason from decoder_fragment_reason().
 static inline size_t decoder_holds(const Decoder *decoder) { return MAX(decoder->framing.max_bytes + 2 * KIB, MIB); }
 const char *decoder_fragment_reason(const Decoder *decoder, Batch *batch, uint64_t from_byte);
+
+// What became of the frames of a message whose sender waits to hear.
+typedef struct {
+    Arena *arena; // set by the caller
+    size_t taken, failed;
+    const char *first_problem;
+} Tolls;
+
+// For such a message. Frames that fail become rejects only if some other is taken: else it can be refused whole.
+void decoder_decode_message(const Decoder *decoder, LogFields *fields, Str message, Timestamp received, Tolls *tolls,
+                            Work *work);
 
 void decoder_decode(const void *self, const Batch *batch, Work *work);
 void decoder_replay(const void *self, const Event *rejected, Work *work);

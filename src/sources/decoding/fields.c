@@ -33,11 +33,25 @@ void layout_finish(LogLayout *layout)
             layout->order[shape_index(layout->shape, layout->paths[field].path.items[0].key)] = (uint8_t)field;
 }
 
+void log_add_extras(Arena *arena, Event *log, const LogFields *fields)
+{
+    const Object *both[] = {fields->defaults, fields->overrides};
+    for (size_t overrides = 0; overrides < COUNT(both); overrides++) {
+        for (size_t i = 0; both[overrides] && i < both[overrides]->count; i++) {
+            EventPath at = {{&(Segment){key_of(both[overrides]->keys[i])}, 1}};
+            if (overrides || !event_find(log, at))
+                event_set(arena, log, at, both[overrides]->values[i]);
+        }
+    }
+}
+
 void layout_complete(const LogLayout *layout, Arena *arena, Event *log, const LogFields *fields, FieldId first)
 {
     for (size_t field = first; field < FIELD_COUNT; field++)
         if (is_on(layout, field) && !event_find(log, layout->paths[field]))
             event_set(arena, log, layout->paths[field], fields->values[field]);
+    if (UNLIKELY(fields->defaults || fields->overrides))
+        log_add_extras(arena, log, fields);
 }
 
 LogFields layout_read(const LogLayout *layout, const Event *log)

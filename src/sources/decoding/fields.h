@@ -17,6 +17,8 @@ typedef enum {
 
 typedef struct {
     Value values[FIELD_COUNT];
+    const Object *defaults, *overrides; // further fields, or NULL: for a log that lacks them, and for any
+    int64_t time_units;                 // per second, in InfluxDB's line protocol; zero for nanoseconds
 } LogFields;
 
 typedef struct {
@@ -35,6 +37,8 @@ void layout_finish(LogLayout *layout);
 // Gives a decoded log those of the fields that it lacks, from `first` on.
 void layout_complete(const LogLayout *layout, Arena *arena, Event *log, const LogFields *fields, FieldId first);
 
+void log_add_extras(Arena *arena, Event *log, const LogFields *fields); // its `defaults` and `overrides`
+
 // A log of the fields alone.
 static inline Event layout_log(const LogLayout *layout, Arena *arena, const LogFields *fields)
 {
@@ -48,6 +52,8 @@ static inline Event layout_log(const LogLayout *layout, Arena *arena, const LogF
     for (size_t slot = 0, count = object->count; slot < count; slot++)
         object->values[slot] = fields->values[layout->order[slot]];
     log.body = value_object(object);
+    if (UNLIKELY(fields->defaults || fields->overrides))
+        log_add_extras(arena, &log, fields);
     return log;
 }
 

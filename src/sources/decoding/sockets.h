@@ -16,6 +16,12 @@ typedef struct {
 // All but `mode` and `listen.address`, whose defaults are each source's own.
 extern const Option socket_options[];
 
+#define SOCKET_OPTIONS(Struct, field)                                                                          \
+    OPTION_NAMED("mode", Struct, field.mode, OPT_CHOICE, NULL, "The kind of socket; `unix` is `unix_stream`.", \
+                 .required = true, SOCKET_MODES),                                                              \
+        OPTION_NAMED("address", Struct, field.listen.address, OPT_TEXT, NULL, ADDRESS_HELP),                   \
+        OPTION_INLINE(Struct, field, socket_options)
+
 static inline bool mode_is_datagram(SocketMode mode) { return mode == MODE_UDP || mode == MODE_UNIX_DATAGRAM; }
 
 // These get the sender's address: FIELD_HOST, and the two below if the source names them.

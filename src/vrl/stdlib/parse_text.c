@@ -100,7 +100,9 @@ static void refine_cef(CallSite *site)
 static Value vrl_parse_influxdb(Call *call, const Value *args)
 {
     Value metrics;
-    return influxdb_parse(call->arena, call_text(call, args[0]), &metrics, call->err) ? metrics : value_failed();
+    return influxdb_parse(call->arena, call_text(call, args[0]), NANOS_PER_SECOND, &metrics, call->err)
+               ? metrics
+               : value_failed();
 }
 
 static void refine_influxdb(CallSite *site)
