@@ -26,6 +26,8 @@ int64_t monotonic_ms(void); // for timeouts
 // From a count of units since 1970, where `per_second` is 1, 1000, 1000000 or 1000000000.
 Timestamp timestamp_from_units(int64_t units, int64_t per_second);
 
+static inline int64_t timestamp_ms(Timestamp time) { return time.seconds * 1000 + time.nanos / 1000000; }
+
 // "2026-01-02T03:04:05.123Z", with 0, 3, 6 or 9 fraction digits.
 void timestamp_print(Buf *out, Timestamp time);
 // RFC 3339, where a blank may stand for the "T". Digits beyond nanoseconds are cut.

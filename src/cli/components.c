@@ -18,14 +18,25 @@
     X(SourceType, syslog_source) \
     X(SourceType, stdin_source) \
     /* transforms */ \
+    X(TransformType, aggregate_transform) \
+    X(TransformType, dedupe_transform) \
+    X(TransformType, exclusive_route_transform) \
     X(TransformType, filter_transform) \
+    X(TransformType, log_to_metric_transform) \
     X(TransformType, metric_to_log_transform) \
+    X(TransformType, reduce_transform) \
     X(TransformType, remap_transform) \
     X(TransformType, route_transform) \
+    X(TransformType, sample_transform) \
+    X(TransformType, tag_cardinality_limit_transform) \
+    X(TransformType, throttle_transform) \
     /* sinks */ \
     X(SinkType, blackhole_sink) \
     X(SinkType, clickhouse_sink) \
     X(SinkType, console_sink) \
+    X(SinkType, file_sink) \
+    X(SinkType, http_sink) \
+    X(SinkType, prometheus_remote_write_sink) \
     /* the end */
 // clang-format on
 

@@ -106,6 +106,14 @@ bool value_equal(Value a, Value b); // strict: 1 and 1.0 differ
 uint64_t value_hash(Value value);   // agrees with value_equal()
 bool value_is_deeper(Value value, size_t depth);
 
+// Of two numbers: an integer if both are and the sum fits, else a float.
+static inline Value value_sum(Value a, Value b)
+{
+    int64_t sum;
+    bool is_whole = a.kind == VALUE_INT && b.kind == VALUE_INT && !__builtin_add_overflow(a.integer, b.integer, &sum);
+    return is_whole ? value_int(sum) : value_float(as_double(a) + as_double(b));
+}
+
 // A deep copy that borrows nothing but regexes that have `code`.
 Value value_clone(Arena *arena, Value value);
 

@@ -40,6 +40,15 @@ void setup_remove_main_output(Setup *setup);
 
 void setup_restrict_input(Setup *setup, EventType types); // for options that rule some of `takes` out
 
+// How much a component may keep about the keys or series that it has seen.
+static inline size_t setup_state_bytes(const Setup *setup) { return setup->globals->memory_bytes / 4; }
+
+// Reads a map that lies within one of the component's OPT_NODE options, such as an item of a list.
+bool setup_parse(Setup *setup, const char *option, const ConfigNode *map, const Option *options, void *settings);
+
+// Reads an option's text as a path in an event. An empty or absent one gives the empty path.
+bool setup_path(Setup *setup, const char *option, const char *text, EventPath *path);
+
 // Where the option was written, or else the component. The name may be dotted: "multiline.mode".
 Place setup_place(const Setup *setup, const char *option);
 

@@ -127,24 +127,29 @@ static void write_csv(const Encoding *encoding, Arena *arena, const Event *event
     text_print_csv(out, arena, &encoding->csv.style, values, paths->count);
 }
 
+bool encoding_check(const Encoding *encoding, const Event *event, Error *err)
+{
+    if (encoding->codec == CODEC_JSON || (encoding->codec == CODEC_TEXT && event->type == EVENT_METRIC))
+        return true;
+    if (event->type != EVENT_LOG)
+        return fail(err, ERR_DATA, "the codec writes only logs; use json");
+    return encoding->codec == CODEC_LOGFMT || encoding->codec == CODEC_CSV || event_find(event, encoding->message) ||
+           fail(err, ERR_DATA, "the codec writes a log's message, and this one has none; use json");
+}
+
 static bool write_event(const Encoding *encoding, Arena *arena, const Event *event, Buf *out, Error *err)
 {
     if (encoding->codec == CODEC_JSON) {
         (encoding->pretty ? json_print_pretty : json_print)(out, event->body);
-    } else if (encoding->codec == CODEC_TEXT && event->type == EVENT_METRIC) {
+    } else if (event->type == EVENT_METRIC) {
         text_print_metric(out, event->body);
-    } else if (event->type != EVENT_LOG) {
-        return fail(err, ERR_DATA, "the codec writes only logs; use json");
     } else if (encoding->codec == CODEC_LOGFMT) {
         KeyValueStyle style = {STR("="), STR(" "), STR("\\n"), .max_bytes = 128 * MIB};
         return event->body.kind != VALUE_OBJECT || key_value_print(out, arena, event->body.object, &style, err);
     } else if (encoding->codec == CODEC_CSV) {
         write_csv(encoding, arena, event, out);
     } else {
-        const Value *message = event_find(event, encoding->message);
-        if (!message)
-            return fail(err, ERR_DATA, "the codec writes a log's message, and this one has none; use json");
-        text_print_value(out, *message);
+        text_print_value(out, *event_find(event, encoding->message));
     }
     return true;
 }
@@ -155,7 +160,7 @@ bool encoding_write(const Encoding *encoding, Arena *arena, const Event *event, 
     selected.body = value_shared(selected.body);
     if (event->type == EVENT_METRIC && encoding->metric_tag_values == TAG_VALUES_SINGLE)
         keep_last_tag_values(arena, &selected.body);
-    if (!write_event(encoding, arena, &selected, out, err))
+    if (!encoding_check(encoding, &selected, err) || !write_event(encoding, arena, &selected, out, err))
         return false;
     buf_add(out, encoding->framing.terminator);
     return true;

@@ -31,5 +31,8 @@ extern const Option encoding_options[];
 
 bool encoding_prepare(Encoding *encoding, Setup *setup);
 
+// Whether the codec can write the event. Errors are ERR_DATA.
+bool encoding_check(const Encoding *encoding, const Event *event, Error *err);
+
 // Appends the event as one frame; or nothing, with ERR_DATA, if the codec cannot write it. The arena is for scratch.
 bool encoding_write(const Encoding *encoding, Arena *arena, const Event *event, Buf *out, Error *err);

@@ -1,5 +1,7 @@
 #include "pipeline/selection.h"
 
+#include "codec/packed.h"
+
 #include "base/vec.h"
 
 const Option selection_options[] = {
@@ -100,4 +102,14 @@ Event selection_apply_to_log(const Selection *selection, Arena *arena, const Eve
         convert_times(selection, arena, &event.body);
     event.body = value_shared(event.body);
     return event;
+}
+
+void paths_identify(const PathList *paths, const Event *event, Buf *out)
+{
+    VEC_EACH (at, paths) {
+        const Value *value = event_find(event, *at);
+        wire_put_u8(out, value != NULL);
+        if (value)
+            packed_put(out, *value);
+    }
 }

@@ -31,3 +31,6 @@ static inline Event selection_apply(const Selection *selection, Arena *arena, co
 
 // Parses an option's list of paths, and reports errors under its name.
 bool paths_prepare(PathList *paths, TextList texts, Setup *setup, const char *option);
+
+// Appends bytes that are equal for two events if, and only if, their values at these paths are.
+void paths_identify(const PathList *paths, const Event *event, Buf *out);

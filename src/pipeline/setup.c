@@ -1,3 +1,4 @@
+#include "config/options.h"
 #include "pipeline/graph.h"
 #include "pipeline/transform.h"
 
@@ -15,6 +16,20 @@ void setup_restrict_input(Setup *setup, EventType types) { setup->component->tak
 void setup_tick(Setup *setup, int64_t interval_ms) { setup->component->tick_ms = interval_ms; }
 
 void setup_serial(Setup *setup) { setup->component->is_serial = true; }
+
+bool setup_parse(Setup *setup, const char *option, const ConfigNode *map, const Option *options, void *settings)
+{
+    const char *kind = component_kind_name(setup->component->type->kind);
+    return options_parse(setup->arena, map, arena_format(setup->arena, "%ss.%s.%s", kind, setup->id, option),
+                         &(OptionTarget){options, settings}, 1, setup->report);
+}
+
+bool setup_path(Setup *setup, const char *option, const char *text, EventPath *path)
+{
+    Error err;
+    return !text || !*text || path_parse(setup->arena, str_of(text), path, &err) ||
+           setup_fail(setup, option, "%s", err.text);
+}
 
 Place setup_place(const Setup *setup, const char *option)
 {

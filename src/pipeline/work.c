@@ -165,6 +165,8 @@ static void run_transform(Work *work, Station *station)
     work->input = NULL;
 }
 
+void work_await_turn(Work *work) { work->has_turn = work->has_turn || job_has_turn(work->job, true); }
+
 // Locks are taken in the graph's order, and only by a batch that has its turn, so no two workers wait for each other.
 static bool run_serial(Work *work, Station *station, bool may_leave)
 {

@@ -1,47 +1,23 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "pipeline/encoding.h"
-#include "pipeline/sink.h"
+#include "sinks/gather.h"
 
 #include <unistd.h>
-
-#define KEPT_BYTES (2 * MIB)
 
 typedef struct {
     enum { TARGET_STDOUT, TARGET_STDERR } target;
     Encoding encoding;
 } Console;
 
-typedef struct {
-    Buf bytes;
-    size_t rows;
-} Encoder;
-
 static bool console_prepare(void *self, Setup *setup) { return encoding_prepare(&((Console *)self)->encoding, setup); }
 
 static void console_encode(void *self, void *state, Work *work, const Event *events, size_t count)
 {
     const Console *console = self;
-    Encoder *encoder = state;
-    for (size_t i = 0; i < count; i++) {
-        Error err;
-        if (encoding_write(&console->encoding, work_arena(work), &events[i], &encoder->bytes, &err))
-            encoder->rows++;
-        else
-            work_reject(work, &events[i], (Fault){.reason = err.text});
-    }
+    for (size_t i = 0; i < count; i++)
+        pile_add_frame(gather_pile(state, STR("")), work, &console->encoding, &events[i]);
 }
-
-static void console_finish(__attribute__((unused)) void *self, void *state, Work *work)
-{
-    Encoder *encoder = state;
-    if (encoder->rows > 0)
-        work_block(work, (LaneName){0}, (Block){buf_str(&encoder->bytes), encoder->rows, encoder->bytes.len});
-    encoder->rows = 0;
-    buf_clear(&encoder->bytes, KEPT_BYTES);
-}
-
-static void console_encoder_release(void *state) { buf_free(&((Encoder *)state)->bytes); }
 
 static bool console_deliver(void *self, Parcel *parcel, Error *err)
 {
@@ -74,9 +50,7 @@ const SinkType console_sink = {
             .takes = EVENT_ANY,
             .prepare = console_prepare,
         },
-    .encoder_size = sizeof(Encoder),
+    GATHERER,
     .encode = console_encode,
-    .finish = console_finish,
-    .encoder_release = console_encoder_release,
     .deliver = console_deliver,
 };

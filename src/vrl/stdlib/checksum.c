@@ -1,5 +1,6 @@
 // Hashes that are quick and not secret.
 #include "base/number.h"
+#include "base/seahash.h"
 #include "vrl/stdlib/text.h"
 
 #include <xxhash.h>
@@ -258,24 +259,10 @@ static void refine_xxhash(CallSite *site)
     site->fallible = !site->args[1].constant || find_xxhash(as_str(*site->args[1].constant)) == XXH_UNKNOWN;
 }
 
-static uint64_t diffuse(uint64_t x)
-{
-    x *= 0x6eed0e9da4d94a4f;
-    return (x ^ x >> 32 >> (x >> 60)) * 0x6eed0e9da4d94a4f;
-}
-
 static Value vrl_seahash(Call *call, const Value *args)
 {
     (void)call;
-    uint64_t lanes[] = {0x16f11fe89b0d677c, 0xb480a793d8e6c86c, 0x6fe2e5aaf078ebc9, 0x14f994a4c5259381}, last = 0;
-    size_t words = args[0].len / 8, left = args[0].len % 8;
-    for (size_t i = 0; i < words; i++)
-        lanes[i % 4] = diffuse(lanes[i % 4] ^ load_u64(args[0].bytes + i * 8));
-    if (left > 0) {
-        memcpy(&last, args[0].bytes + words * 8, left);
-        lanes[words % 4] = diffuse(lanes[words % 4] ^ last);
-    }
-    return value_int((int64_t)diffuse(lanes[0] ^ lanes[1] ^ lanes[2] ^ lanes[3] ^ args[0].len));
+    return value_int((int64_t)seahash(as_str(args[0])));
 }
 
 // clang-format off
