@@ -11,11 +11,16 @@
     X(SourceType, demo_logs_source) \
     X(SourceType, exec_source) \
     X(SourceType, file_source) \
+    X(SourceType, fluent_source) \
     X(SourceType, host_metrics_source) \
     X(SourceType, http_server_source) \
+    X(SourceType, opentelemetry_source) \
+    X(SourceType, prometheus_remote_write_source) \
+    X(SourceType, prometheus_scrape_source) \
     X(SourceType, socket_source) \
     X(SourceType, statsd_source) \
     X(SourceType, syslog_source) \
+    X(SourceType, vector_source) \
     X(SourceType, stdin_source) \
     /* transforms */ \
     X(TransformType, aggregate_transform) \

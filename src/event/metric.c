@@ -56,7 +56,7 @@ void metric_add_bucket(Arena *arena, Value *buckets, double upper_limit, double 
     array_push(arena, buckets, RECORD(arena, {"upper_limit", limit}, {"count", count_of(count)}));
 }
 
-void metric_add_quantile(Arena *arena, Value *quantiles, double quantile, double value)
+Value metric_quantile(Arena *arena, double quantile, double value)
 {
-    array_push(arena, quantiles, RECORD(arena, {"quantile", value_float(quantile)}, {"value", value_float(value)}));
+    return RECORD(arena, {"quantile", value_float(quantile)}, {"value", value_float(value)});
 }

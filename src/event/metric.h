@@ -20,7 +20,7 @@ Value metric_observation(Arena *arena, const MetricHead *head, double value, int
 Value metric_histogram(Arena *arena, const MetricHead *head, Value buckets, double count, double sum);
 Value metric_summary(Arena *arena, const MetricHead *head, Value quantiles, double count, double sum);
 void metric_add_bucket(Arena *arena, Value *buckets, double upper_limit, double count);
-void metric_add_quantile(Arena *arena, Value *quantiles, double quantile, double value);
+Value metric_quantile(Arena *arena, double quantile, double value);
 
 // In an exponential histogram, base^index, where the base is 2^(2^-scale).
 static inline double metric_bucket_bound(int32_t scale, int64_t index)

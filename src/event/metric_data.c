@@ -103,7 +103,7 @@ static Value list_points(Arena *arena, const Metric *metric)
         if (metric->form == METRIC_HISTOGRAM)
             metric_add_bucket(arena, &list, point->at, point->amount);
         else if (metric->form == METRIC_SUMMARY)
-            metric_add_quantile(arena, &list, point->at, point->amount);
+            array_push(arena, &list, metric_quantile(arena, point->at, point->amount));
         else
             array_push(arena, &list,
                        RECORD(arena, {"value", value_float(point->at)},

@@ -64,14 +64,9 @@ static bool decode(const void *self, Request *request, Work *work, Error *err)
 static const RequestType *route(const void *self, Exchange *exchange)
 {
     const HttpSource *s = self;
-    Str rest = exchange->path, own = str_of(s->path);
-    own.len -= str_ends_with(own, STR("/"));
-    if (!str_consume(&rest, own) || (rest.len > 0 && rest.ptr[0] != '/') || (s->strict_path && rest.len > 1)) {
-        exchange_refuse(exchange, 404, "nothing is at %s; the source's `path` is %s", quoted(exchange->path).text,
-                        s->path);
-        return NULL;
-    }
-    return exchange_expect_method(exchange, methods[s->method]) ? &s->type : NULL;
+    bool is_ours =
+        exchange_expect_path(exchange, s->path, s->strict_path) && exchange_expect_method(exchange, methods[s->method]);
+    return is_ours ? &s->type : NULL;
 }
 
 static bool http_prepare(void *self, Setup *setup)
@@ -79,8 +74,6 @@ static bool http_prepare(void *self, Setup *setup)
     HttpSource *s = self;
     if (s->response_code < 200 || s->response_code > 599)
         return setup_fail(setup, "response_code", "must be from 200 to 599");
-    if (s->path[0] != '/')
-        s->path = arena_format(setup->arena, "/%s", s->path);
     s->type = (RequestType){decode, {(int)s->response_code}};
     s->receiver.route = route;
     s->receiver.self = s;
@@ -97,7 +90,7 @@ static bool http_prepare(void *self, Setup *setup)
 
 static bool http_run(void *self, Source *source, Error *err)
 {
-    return receivers_run(&(Receiver *){&((HttpSource *)self)->receiver}, 1, source, err);
+    return receiver_run(&((HttpSource *)self)->receiver, source, err);
 }
 
 static void http_release(void *self) { receiver_release(&((HttpSource *)self)->receiver); }

@@ -1,6 +1,7 @@
 #include "sinks/clickhouse/sink.h"
 
 #include "clickhouse/draft.h"
+#include "clickhouse/otel_tables.h"
 #include "clickhouse/sql.h"
 
 static void draft_row(void *draft, const Row *row, __attribute__((unused)) Arena *arena)
@@ -53,6 +54,20 @@ bool table_refetch(Delivery *delivery)
                 catalog_fetch(delivery->ch, delivery->client, delivery->parcel->lane.destination, &delivery->failure));
 }
 
+typedef struct {
+    const Delivery *delivery;
+    Statements statements;
+} OtelDraft;
+
+static void draft_otel(void *context, const Row *row, __attribute__((unused)) Arena *arena)
+{
+    OtelDraft *draft = context;
+    const Delivery *delivery = draft->delivery;
+    if (draft->statements.count == 0 && row->event.body.kind == VALUE_OBJECT)
+        draft->statements = otel_create_table(delivery->parcel->arena, delivery->name, row->event.body.object,
+                                              delivery->ch->create_table_ttl_days);
+}
+
 bool fit_table(Delivery *delivery)
 {
     ClickHouse *ch = delivery->ch;
@@ -64,6 +79,20 @@ bool fit_table(Delivery *delivery)
     if (!exists && may_create && ch->create_table_as)
         return table_create(ch, delivery->client, destination, ch->create_table_as, &delivery->failure) &&
                table_refetch(delivery) && fit_table(delivery);
+
+    OtelDraft otel = {delivery};
+    if (!exists && !load_each_row(&delivery->load, draft_otel, &otel, err))
+        return false;
+    VEC_EACH (statement, &otel.statements) {
+        if (!may_create)
+            log_info(ch->id, "`create_table: true` would have run: %.*s", STR_ARG(*statement));
+        else if (statement == otel.statements.items
+                     ? !run_create(ch, delivery->client, destination, *statement, &delivery->failure)
+                     : !client_execute(delivery->client, *statement, (TextMap){0}, &delivery->failure))
+            return false;
+    }
+    if (otel.statements.count > 0)
+        return may_create && table_refetch(delivery) && fit_table(delivery);
 
     AUTO(draft_free) Draft draft = {0};
     Buf sql = {.arena = delivery->parcel->arena};

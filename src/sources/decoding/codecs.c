@@ -5,8 +5,7 @@
 #include "codec/json.h"
 #include "codec/syslog.h"
 
-// `body` was just made, so it can be completed in place.
-static void emit_log(const Decoder *decoder, const LogFields *fields, Value body, FieldId first, Work *work)
+void emit_log(const Decoder *decoder, const LogFields *fields, Value body, FieldId first, Work *work)
 {
     Event log = {.body = body, .type = EVENT_LOG};
     log.body.owned = true;

@@ -1,6 +1,7 @@
 #include "sources/decoding/decoder.h"
 
 #include "base/number.h"
+#include "event/record.h"
 #include "sources/decoding/codecs.h"
 
 #include <inttypes.h>
@@ -229,11 +230,26 @@ void decoder_replay(const void *self, const Event *rejected, Work *work)
     const Decoder *decoder = self;
     LogFields fields = layout_read(&decoder->layout, rejected);
     Value frame = fields.values[FIELD_MESSAGE];
-    const Value *fragment = segment_find(rejected->body, (Segment){FRAGMENT_KEY});
-    if (fragment && fragment->kind == VALUE_STRING)
-        work_reject(work, rejected, (Fault){.reason = arena_text(work_arena(work), as_str(*fragment))});
+    if (segment_find(rejected->body, (Segment){FRAGMENT_KEY}))
+        unreadable_replay(self, rejected, work);
     else if (frame.kind != VALUE_STRING)
         work_reject(work, rejected, (Fault){.reason = "it has no frame under log_schema.message_key"});
     else
         decode_frame(decoder, &fields, as_str(frame), work);
+}
+
+void unreadable_reject(Work *work, Str bytes, const char *reason)
+{
+    Str why = arena_copy(work_arena(work), str_of(reason));
+    Event log = {RECORD(work_arena(work), {"message", value_string(bytes)}, {"fragment", value_string(why)}),
+                 .type = EVENT_LOG};
+    work_reject(work, &log, (Fault){.reason = reason});
+}
+
+void unreadable_replay(const void *self, const Event *rejected, Work *work)
+{
+    (void)self;
+    const Value *why = segment_find(rejected->body, (Segment){FRAGMENT_KEY});
+    bool has_reason = why && why->kind == VALUE_STRING;
+    work_reject(work, rejected, (Fault){has_reason ? arena_text(work_arena(work), as_str(*why)) : "it cannot be read"});
 }

@@ -97,3 +97,7 @@ void decoder_decode_message(const Decoder *decoder, LogFields *fields, Str messa
 
 void decoder_decode(const void *self, const Batch *batch, Work *work);
 void decoder_replay(const void *self, const Event *rejected, Work *work);
+
+// For a source without a Decoder, whose input no option could make readable: a reject of the bytes, and its replay().
+void unreadable_reject(Work *work, Str bytes, const char *reason);
+void unreadable_replay(const void *self, const Event *rejected, Work *work);

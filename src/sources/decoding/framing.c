@@ -1,7 +1,7 @@
 #include "sources/decoding/framing.h"
 
 #include "base/number.h"
-#include "base/wire.h"
+#include "codec/msgpack.h"
 
 enum { COUNT_MAX_DIGITS = 18 };
 
@@ -49,6 +49,13 @@ static Extent measure_octets(Str bytes)
     return measure_delimited(bytes, '\n');
 }
 
+static Extent measure_msgpack(Str bytes)
+{
+    Wire in = {bytes};
+    size_t len = msgpack_skip(&in).len;
+    return counted(bytes, 0, in.failed ? UINT64_MAX : len);
+}
+
 Extent framing_measure(const Framing *framing, Str bytes)
 {
     switch (framing->method) {
@@ -57,6 +64,7 @@ Extent framing_measure(const Framing *framing, Str bytes)
     case FRAMING_LENGTH: return measure_length(framing, bytes);
     case FRAMING_VARINT: return measure_varint(bytes);
     case FRAMING_OCTET_COUNTING: return measure_octets(bytes);
+    case FRAMING_MSGPACK: return measure_msgpack(bytes);
     case FRAMING_BYTES: break;
     }
     return (Extent){.len = bytes.len};
@@ -139,7 +147,7 @@ bool framing_prepare(Framing *framing, const FramingOptions *options, Setup *set
     case FRAMING_NEWLINE: use_delimited(framing, &options->newline_delimited); break;
     case FRAMING_OCTET_COUNTING: use_delimited(framing, &options->octet_counting); break;
     case FRAMING_VARINT: framing->max_bytes = options->max_frame_length; break;
-    case FRAMING_BYTES: break;
+    default: break;
     }
     return true;
 }

@@ -13,6 +13,7 @@ typedef enum {
     FRAMING_LENGTH,
     FRAMING_VARINT,
     FRAMING_OCTET_COUNTING,
+    FRAMING_MSGPACK, // each value; no option chooses it
 } FramingMethod;
 
 typedef struct {

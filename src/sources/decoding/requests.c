@@ -20,6 +20,21 @@ bool exchange_expect_method(Exchange *exchange, const char *method)
     return is_right;
 }
 
+static Str without_end_slashes(Str path)
+{
+    str_consume(&path, STR("/"));
+    return str_take(path, path.len - str_ends_with(path, STR("/")));
+}
+
+bool exchange_expect_path(Exchange *exchange, const char *path, bool is_strict)
+{
+    Str rest = without_end_slashes(exchange->path), own = without_end_slashes(str_of(path));
+    bool is_right = str_consume(&rest, own) && (rest.len == 0 || (!is_strict && (own.len == 0 || rest.ptr[0] == '/')));
+    if (!is_right)
+        exchange_refuse(exchange, 404, "nothing is at %s (the source's `path`)", quoted(exchange->path).text);
+    return is_right;
+}
+
 void exchange_answer_grpc(Exchange *exchange, Str message)
 {
     Buf body = {.arena = &exchange->arena};

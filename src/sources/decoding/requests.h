@@ -48,10 +48,16 @@ bool receiver_prepare(Receiver *receiver, Setup *setup, const char *group);
 void receiver_release(Receiver *receiver);
 bool receivers_run(Receiver *const *receivers, size_t count, Source *source, Error *err);
 
+static inline bool receiver_run(Receiver *receiver, Source *source, Error *err)
+{
+    return receivers_run(&receiver, 1, source, err);
+}
+
 void requests_decode(const void *self, const Batch *batch, Work *work); // the source's decode()
 
 // For route(): false, having refused the request, unless it has this method.
 bool exchange_expect_method(Exchange *exchange, const char *method);
+bool exchange_expect_path(Exchange *exchange, const char *path, bool is_strict); // or else one below it
 void exchange_answer_grpc(Exchange *exchange, Str message);
 
 // For decode(): the fields that `wanted` names or matches with `*`, with null for a name that is absent; NULL if none
@@ -59,9 +65,9 @@ void exchange_answer_grpc(Exchange *exchange, Str message);
 const Object *pick_fields(Arena *arena, const FieldList *given, const TextList *wanted, bool ignore_case);
 const Object *exchange_pick_headers(Exchange *exchange, const TextList *wanted);
 
-static inline void request_emit(Request *request, Work *work, Port port, EventType type, Value body)
+static inline void request_emit(Request *request, Work *work, Port port, const Event *event)
 {
-    work_emit(work, port, &(Event){.body = body, .type = type});
+    work_emit(work, port, event);
     request->taken++;
     work_checkpoint(work);
 }

@@ -2,9 +2,7 @@
 
 #include "base/log.h"
 #include "base/number.h"
-#include "net/server/stream.h"
 #include "sources/decoding/feed.h"
-#include "sources/inlet.h"
 
 #include <linux/sock_diag.h>
 
@@ -102,8 +100,6 @@ static void client_closed(void *state)
     free(client);
 }
 
-static const Protocol protocol = {client_opened, client_readable, client_expired, client_retire, client_closed};
-
 static void add_datagram(Sockets *sockets, const struct mmsghdr *message, Batch *batch, const LogFields **fields)
 {
     if (!*fields) {
@@ -181,18 +177,24 @@ static bool run_datagrams(Sockets *sockets, Error *err)
     return true;
 }
 
-bool sockets_run(const SocketOptions *options, const Decoder *decoder, Source *source, Error *err)
+bool sockets_serve(const SocketOptions *options, Inlet *inlet, const char *id, const Protocol *protocol, void *context,
+                   Error *err)
 {
-    AUTO(inlet_close) Inlet *inlet = inlet_open(source);
-    Sockets sockets = {options, decoder, source_id(source), inlet};
-    if (mode_is_datagram(options->mode))
-        return run_datagrams(&sockets, err);
-    Listener *listener = listener_open(inlet_loop(inlet), sockets.id, &options->listen, &protocol, &sockets, err);
+    Listener *listener = listener_open(inlet_loop(inlet), id, &options->listen, protocol, context, err);
     if (!listener)
         return false;
     inlet_run(inlet);
     listener_close(listener, options->shutdown_timeout_ms);
     return true;
+}
+
+bool sockets_run(const SocketOptions *options, const Decoder *decoder, Source *source, Error *err)
+{
+    static const Protocol protocol = {client_opened, client_readable, client_expired, client_retire, client_closed};
+    AUTO(inlet_close) Inlet *inlet = inlet_open(source);
+    Sockets sockets = {options, decoder, source_id(source), inlet};
+    return mode_is_datagram(options->mode) ? run_datagrams(&sockets, err)
+                                           : sockets_serve(options, inlet, sockets.id, &protocol, &sockets, err);
 }
 
 bool setup_fail_listening(Setup *setup, const char *group, const Error *err)

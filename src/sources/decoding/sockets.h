@@ -1,8 +1,9 @@
 // sockets.h: all that a source needs to take frames from TCP, UDP or a Unix socket, where no sender is answered.
 #pragma once
 
-#include "net/server/bind.h"
+#include "net/server/stream.h"
 #include "sources/decoding/decoder.h"
+#include "sources/inlet.h"
 
 typedef enum { MODE_TCP, MODE_UDP, MODE_UNIX_STREAM, MODE_UNIX_DATAGRAM, MODE_UNIX } SocketMode;
 #define SOCKET_MODES CHOICES("tcp", "udp", "unix_stream", "unix_datagram", "unix")
@@ -29,6 +30,10 @@ enum { FIELD_PEER_PORT = FIELD_OWN, FIELD_PEER_HOST };
 
 bool sockets_prepare(SocketOptions *options, Setup *setup);
 bool sockets_run(const SocketOptions *options, const Decoder *decoder, Source *source, Error *err);
+
+// For a source with a protocol of its own: listens and serves until millrace stops.
+bool sockets_serve(const SocketOptions *options, Inlet *inlet, const char *id, const Protocol *protocol, void *context,
+                   Error *err);
 
 // Reports an error of listen_check() or http_server_check() at its option, which is in `group` unless that is NULL.
 bool setup_fail_listening(Setup *setup, const char *group, const Error *err);

@@ -1,0 +1,27 @@
+// msgpack.h: reading MessagePack, with strings that borrow from the input.
+#pragma once
+
+#include "base/wire.h"
+#include "event/value.h"
+
+typedef struct {
+    enum { PACK_SCALAR, PACK_BIG_COUNT, PACK_ARRAY, PACK_MAP, PACK_EXTENSION } kind;
+    Value value;    // a scalar; the bits of a count beyond 63; or an extension's bytes
+    uint32_t count; // of items or pairs, which follow
+    int8_t type;    // of an extension
+} PackToken;
+
+// These set in->failed if the bytes end early or are not MessagePack.
+PackToken msgpack_token(Wire *in);
+Str msgpack_skip(Wire *in); // one whole value
+
+// As Vector: a key that is not text is left out, an integer beyond 63 bits becomes text, and an extension an object.
+Value msgpack_value(Arena *arena, Wire *in);
+
+// Finds the end of a value that comes in pieces, looking at each piece once. Start with {.missing = 1}.
+typedef struct {
+    size_t len;
+    uint64_t missing; // values; zero once it is whole
+    bool is_invalid;
+} PackScan;
+void msgpack_scan(PackScan *scan, Str all_so_far);
