@@ -75,6 +75,9 @@ target_link_libraries(unit-tests PRIVATE core cmocka)
 add_executable(vrl-driver EXCLUDE_FROM_ALL bench/vrl_driver.c)
 target_link_libraries(vrl-driver PRIVATE core)
 
+# Listed for clang-tidy's sake: the fault test compiles it itself.
+add_library(fault-disk MODULE EXCLUDE_FROM_ALL tests/faults/disk.c)
+
 # libchdb crashes when it is loaded beside a sanitizer's runtime, so such builds run it in a plain program of its own.
 if(MILLRACE_SANITIZE)
     file(GLOB base CONFIGURE_DEPENDS src/base/*.c src/base/*.cpp)

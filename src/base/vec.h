@@ -24,6 +24,13 @@ void *vec_grow(Arena *arena, void *items, size_t *capacity, size_t item_bytes);
     } while (0)
 #define VEC_PUSH(vec, ...) VEC_PUSH_IN(NULL, vec, __VA_ARGS__)
 
+// One more item on the heap, for the caller to fill in.
+#define VEC_GROW(vec)                                                                                 \
+    (UNLIKELY((vec)->count == (vec)->capacity)                                                        \
+         ? (void)((vec)->items = vec_grow(NULL, (vec)->items, &(vec)->capacity, VEC_ITEM_BYTES(vec))) \
+         : (void)0,                                                                                   \
+     &(vec)->items[(vec)->count++])
+
 // Removes `n` items from index `at` on, keeping the order of the rest.
 #define VEC_REMOVE(vec, at, n) \
     memmove((vec)->items + (at), (vec)->items + (at) + (n), (((vec)->count -= (n)) - (at)) * VEC_ITEM_BYTES(vec))

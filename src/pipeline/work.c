@@ -85,17 +85,18 @@ static NOINLINE const Origin *origin_of_failure(Work *work)
 
 void work_emit(Work *work, Port port, const Event *event)
 {
-    Event sent = {value_shared(event->body),
-                  value_shared(event->metadata),
-                  event->failure,
-                  UNLIKELY(event->failure) ? origin_of_failure(work) : NULL,
-                  event->type,
-                  event->secrets};
+    const Origin *origin = UNLIKELY(event->failure) ? origin_of_failure(work) : NULL;
     Station *from = work->current;
     bool taken = false;
     VEC_EACH (reader, &from->wired->outputs.items[port].readers) {
-        if ((*reader)->type->takes & sent.type) {
-            VEC_PUSH(&work->stations[(*reader)->index].inbox, sent);
+        if ((*reader)->type->takes & event->type) {
+            // Built in place: a copy would load in wide words what was just stored in narrow ones, and stall.
+            *VEC_GROW(&work->stations[(*reader)->index].inbox) = (Event){value_shared(event->body),
+                                                                         value_shared(event->metadata),
+                                                                         event->failure,
+                                                                         origin,
+                                                                         event->type,
+                                                                         event->secrets};
             taken = true;
         }
     }

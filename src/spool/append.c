@@ -57,9 +57,9 @@ static bool spend_reserve(Spool *spool)
     return unlinkat(spool->folder, reserve_name, 0) == 0;
 }
 
-static Frame frame_of(const Spool *spool, Str body, uint64_t hash)
+static Frame frame_of(const Spool *spool, Str body)
 {
-    return (Frame){body, hash, spool->ledger.next_block, (uint32_t)timestamp_now().seconds};
+    return (Frame){body, spool->ledger.next_block, (uint32_t)timestamp_now().seconds};
 }
 
 // Every segment starts with all the notes, so that none is needed for them once it is not the last.
@@ -73,7 +73,7 @@ bool log_roll(Spool *spool, Error *err)
     AUTO(commit_free) Commit notes = {0};
     MAP_EACH (note, &spool->ledger.notes)
         commit_set_note(&notes, note->key, buf_str(note->value));
-    Frame first = frame_of(spool, buf_str(&notes.bytes), str_hash(buf_str(&notes.bytes)));
+    Frame first = frame_of(spool, buf_str(&notes.bytes));
     Segment segment;
     while (!segment_create(spool->folder, number, &first, &segment, err))
         if (!spend_reserve(spool))
@@ -85,7 +85,7 @@ bool log_roll(Spool *spool, Error *err)
     return true;
 }
 
-bool log_write_commit(Spool *spool, const Commit *commit, uint64_t hash, Room room, Error *err)
+bool log_write_commit(Spool *spool, const Commit *commit, Room room, Error *err)
 {
     bool is_due = current_segment(spool)->size >= spool->rolled_size + segment_target_bytes(spool);
     if (room == ROOM_PLAIN && (!take_reserve(spool, err) || (is_due && !log_roll(spool, err))))
@@ -93,7 +93,7 @@ bool log_write_commit(Spool *spool, const Commit *commit, uint64_t hash, Room ro
     if (room == ROOM_RESERVE && is_due)
         log_roll(spool, err); // if it cannot, the segment grows on
 
-    Frame frame = frame_of(spool, buf_str(&commit->bytes), hash);
+    Frame frame = frame_of(spool, buf_str(&commit->bytes));
     while (!segment_append(current_segment(spool), &frame, err))
         if (room == ROOM_PLAIN || !spend_reserve(spool))
             return false;
@@ -108,11 +108,10 @@ bool spool_append(Spool *spool, const Commit *commit, Room room)
 {
     if (commit->bytes.len == 0)
         return true;
-    uint64_t hash = str_hash(buf_str(&commit->bytes));
     LOCK(&spool->lock);
     Error err;
     // Once input has been given up, no more is taken: its positions would pass over what is missing.
-    while (!(room == ROOM_PLAIN && spool->gave_up) && !log_write_commit(spool, commit, hash, room, &err)) {
+    while (!(room == ROOM_PLAIN && spool->gave_up) && !log_write_commit(spool, commit, room, &err)) {
         if (!spool->disk_refuses)
             log_gated(&spool->refusal_gate, LOG_ERROR, NULL,
                       "the spool in %s: %s. Sources wait until it can be written", spool->path.ptr, err.text);
@@ -159,7 +158,7 @@ void spool_sync(Spool *spool)
     if (segment->number == before.number) {
         // An empty frame records how far the sync reached, by which recovery tells rot from a torn end.
         segment->synced = before.size;
-        Frame marker = frame_of(spool, STR(""), str_hash(STR("")));
+        Frame marker = frame_of(spool, STR(""));
         segment_append(segment, &marker, &(Error){0});
     }
     pthread_mutex_unlock(&spool->lock);

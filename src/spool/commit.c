@@ -1,5 +1,7 @@
 #include "spool/commit.h"
 
+#include <xxhash.h>
+
 static bool has_block(ChangeKind kind) { return kind == CHANGE_BLOCK || kind == CHANGE_MOVED_BLOCK; }
 
 void commit_add(Commit *commit, const Change *change)
@@ -14,6 +16,7 @@ void commit_add(Commit *commit, const Change *change)
     if (has_block(change->kind)) {
         wire_put_varint(out, change->block.rows);
         wire_put_varint(out, change->block.plain_bytes);
+        wire_put_varint(out, block_hash(change->block.bytes));
     }
     if (change->kind != CHANGE_RETIRE)
         wire_put_str(out, change->block.bytes);
@@ -33,11 +36,35 @@ bool change_next(Wire *in, Change *change)
     if (has_block(change->kind)) {
         change->block.rows = wire_varint(in);
         change->block.plain_bytes = wire_varint(in);
+        change->hash = (uint32_t)wire_varint(in);
     }
     if (change->kind != CHANGE_RETIRE)
         change->block.bytes = wire_str(in);
     in->failed |= change->kind < CHANGE_BLOCK || change->kind > CHANGE_NOTE;
     return !in->failed;
+}
+
+uint64_t commit_hash(Str commit)
+{
+    uint64_t hash = 0;
+    const char *from = commit.ptr;
+    Wire in = {commit};
+    for (Change change; change_next(&in, &change);) {
+        if (has_block(change.kind)) {
+            hash = XXH3_64bits_withSeed(from, (size_t)(change.block.bytes.ptr - from), hash);
+            from = str_end(change.block.bytes);
+        }
+    }
+    return XXH3_64bits_withSeed(from, commit.len - (size_t)(from - commit.ptr), hash);
+}
+
+bool commit_blocks_are_sound(Str commit)
+{
+    Wire in = {commit};
+    for (Change change; change_next(&in, &change);)
+        if (has_block(change.kind) && block_hash(change.block.bytes) != change.hash)
+            return false;
+    return true;
 }
 
 void commit_add_block(Commit *commit, Str lane, Block block)

@@ -36,7 +36,14 @@ typedef struct {
     Block block;      // or a note's value, in `bytes`
     Extent extent;    // what is retired, or a moved block's number in `first`
     uint64_t arrived; // when a moved block was first written, in Unix seconds
+    uint32_t hash;    // of the block's bytes; set by change_next()
 } Change;
 
 void commit_add(Commit *commit, const Change *change);
 bool change_next(Wire *in, Change *change); // false at the end, or with in->failed set
+
+// Blocks are nearly all of a log, so that is where a bit will flip. A commit's hash covers them only through their own
+// hashes, and such a flip then costs one block: not the positions, the other blocks or the retirements beside it.
+static inline uint32_t block_hash(Str bytes) { return (uint32_t)str_hash(bytes); }
+uint64_t commit_hash(Str commit);
+bool commit_blocks_are_sound(Str commit);

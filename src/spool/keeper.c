@@ -63,7 +63,7 @@ static Tidying empty_oldest(Spool *spool)
     AUTO(commit_free) Commit commit = {0};
     bool copied = is_worth_copying(spool) && !spool->closing &&
                   gather_blocks(spool, &spool->segments.items[0], &commit) &&
-                  log_write_commit(spool, &commit, str_hash(buf_str(&commit.bytes)), ROOM_PLAIN, &err);
+                  log_write_commit(spool, &commit, ROOM_PLAIN, &err);
     return copied ? TIDY_MORE : TIDY_DONE;
 }
 

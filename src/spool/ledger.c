@@ -70,7 +70,7 @@ static void add_block(Ledger *ledger, const Change *change, Entry entry)
     entry.len = (uint32_t)change->block.bytes.len;
     entry.rows = (uint32_t)change->block.rows;
     entry.plain_bytes = (uint32_t)MIN(change->block.plain_bytes, UINT32_MAX);
-    entry.hash = (uint32_t)str_hash(change->block.bytes);
+    entry.hash = change->hash;
     VEC_PUSH(&lane->entries, entry);
     lane->unsorted |= change->kind == CHANGE_MOVED_BLOCK;
     count_entry(ledger, lane, &entry, 1);

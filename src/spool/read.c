@@ -40,7 +40,7 @@ Run spool_run(Spool *spool, Str lane, Extent within, RunLimits limits)
 
 bool block_is_sound(Spool *spool, int fd, const Entry *entry, Str bytes)
 {
-    if ((uint32_t)str_hash(bytes) == entry->hash)
+    if (block_hash(bytes) == entry->hash)
         return true;
     if (spool->writable && set_aside(spool, entry->segment, fd, entry->offset, entry->len))
         log_error(NULL, "the spool's file %s is damaged at byte %u: set aside %u rows (%s) in %s/damaged",

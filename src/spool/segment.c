@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "spool/commit.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -79,7 +80,7 @@ bool segment_append(Segment *segment, Frame *frame, Error *err)
 {
     frame->body_offset = segment->size + sizeof(FrameHeader);
     assert(frame->body_offset + frame->body.len <= UINT32_MAX);
-    FrameHeader header = {FRAME_MAGIC,    (uint32_t)frame->body.len, frame->body_hash, frame->first_block,
+    FrameHeader header = {FRAME_MAGIC,    (uint32_t)frame->body.len, commit_hash(frame->body), frame->first_block,
                           frame->written, (uint32_t)segment->synced};
     header.check = frame_check(&header, segment->number, segment->size);
     return write_at_end(segment, (Str){(const char *)&header, sizeof header}, frame->body, err);
@@ -183,8 +184,8 @@ static bool frame_at(Scanner *scanner, uint64_t offset, Frame *frame)
         return false;
     uint64_t body_offset = offset + sizeof header;
     Str body = {view(scanner, body_offset, header.body_bytes), header.body_bytes};
-    *frame = (Frame){body, header.body_hash, header.first_block, header.written, body_offset};
-    return body.ptr && str_hash(body) == header.body_hash;
+    *frame = (Frame){body, header.first_block, header.written, body_offset};
+    return body.ptr && commit_hash(body) == header.body_hash;
 }
 
 // After a power cut, unsynced frames survive in any combination. Taking one that follows a gap would move a source's
@@ -217,7 +218,9 @@ static bool scan_frames(Scanner *scanner, bool is_last, const SegmentVisitor *vi
 
     for (uint64_t offset = header_is_sound ? sizeof header : 0; offset < size && !scanner->failed;) {
         Frame frame;
-        if (frame_at(scanner, offset, &frame)) {
+        // A block that has rotted is found when it is read. One that never reached the disk voids its commit.
+        if (frame_at(scanner, offset, &frame) && (!is_last || commit_blocks_are_sound(frame.body) ||
+                                                  (was_synced(scanner, offset) && frame_at(scanner, offset, &frame)))) {
             visitor->frame(visitor->context, &frame);
             offset = frame.body_offset + frame.body.len;
             continue;

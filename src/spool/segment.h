@@ -12,7 +12,6 @@ typedef struct {
 
 typedef struct {
     Str body;
-    uint64_t body_hash;
     uint64_t first_block; // the number of the body's first new block
     uint32_t written;     // Unix seconds
     uint64_t body_offset; // set by segment_append() and segment_scan()

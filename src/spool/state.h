@@ -37,7 +37,7 @@ static inline Segment *current_segment(Spool *spool) { return &spool->segments.i
 uint64_t log_bytes(const Spool *spool);
 uint64_t segment_target_bytes(const Spool *spool);
 bool log_roll(Spool *spool, Error *err);
-bool log_write_commit(Spool *spool, const Commit *commit, uint64_t hash, Room room, Error *err);
+bool log_write_commit(Spool *spool, const Commit *commit, Room room, Error *err);
 
 // read.c: whether a block reads as it was written. If not, says so and sets it aside.
 bool block_is_sound(Spool *spool, int fd, const Entry *entry, Str bytes);
