@@ -1,4 +1,4 @@
-#include "sources/exec/child.h"
+#include "base/child.h"
 
 #include "base/file.h"
 #include "base/thread.h"

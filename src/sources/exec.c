@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "sources/decoding/feed.h"
-#include "sources/exec/child.h"
+#include "base/child.h"
 #include "sources/ticker.h"
 
 #include <limits.h>
