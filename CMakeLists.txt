@@ -64,7 +64,7 @@ target_link_libraries(core PUBLIC
     unistring
 )
 
-file(GLOB commands CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE commands CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(millrace ${commands})
 target_link_libraries(millrace PRIVATE core edit)
 

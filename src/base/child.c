@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,7 +64,7 @@ static void set_attributes(posix_spawnattr_t *attributes)
     posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
 }
 
-static void set_actions(posix_spawn_file_actions_t *actions, const Program *program, const int *outputs)
+static void set_actions(posix_spawn_file_actions_t *actions, const Program *program, int input, const int *outputs)
 {
     posix_spawn_file_actions_init(actions);
     posix_spawn_file_actions_adddup2(actions, outputs[0], STDOUT_FILENO);
@@ -71,7 +72,10 @@ static void set_actions(posix_spawn_file_actions_t *actions, const Program *prog
         posix_spawn_file_actions_adddup2(actions, outputs[1], STDERR_FILENO);
     else
         posix_spawn_file_actions_addopen(actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (input >= 0)
+        posix_spawn_file_actions_adddup2(actions, input, STDIN_FILENO);
+    else
+        posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
     if (program->working_directory)
         posix_spawn_file_actions_addchdir_np(actions, program->working_directory);
@@ -84,10 +88,15 @@ static int spawn(pid_t *pid, const Program *program, const int *outputs)
     char **arguments = ARENA_ARRAY(&arena, char *, program->command.count + 1);
     memcpy(arguments, program->command.items, program->command.count * sizeof(char *));
 
+    // A file in memory, unlike a pipe, takes all of the input at once.
+    AUTO(fd_close) int input = program->input.len > 0 ? memfd_create("input", MFD_CLOEXEC) : -1;
+    if (program->input.len > 0 && pwrite(input, program->input.ptr, program->input.len, 0) < 0)
+        return errno;
+
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t actions;
     set_attributes(&attributes);
-    set_actions(&actions, program, outputs);
+    set_actions(&actions, program, input, outputs);
     int problem = posix_spawnp(pid, find_program(&arena, program), &actions, &attributes, arguments,
                                make_environment(&arena, program));
     posix_spawn_file_actions_destroy(&actions);

@@ -12,6 +12,7 @@ typedef struct {
     TextMap environment;
     bool clear_environment, include_stderr;
     const char *working_directory;
+    Str input; // all of its stdin
 } Program;
 
 extern const Option program_options[];

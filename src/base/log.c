@@ -1,7 +1,7 @@
 #include "base/log.h"
 
 #include "base/escape.h"
-#include "base/timestamp.h"
+#include "base/thread.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -56,6 +56,31 @@ static void print_text(Buf *line, Timestamp now, const char *level, const char *
             line->ptr[i] = ' ';
 }
 
+enum { KEPT_MESSAGES = 1024 };
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+static LogMessage *kept[KEPT_MESSAGES];
+static uint64_t kept_count;
+
+static void keep(Timestamp time, const char *level, const char *component, const char *text)
+{
+    size_t text_size = strlen(text) + 1, component_size = component ? strlen(component) + 1 : 0;
+    LogMessage *message = mem_alloc(sizeof *message + text_size + component_size);
+    char *copy = memcpy(message + 1, text, text_size);
+    *message = (LogMessage){time, level, component ? memcpy(copy + text_size, component, component_size) : NULL, copy};
+    LOCK(&kept_lock);
+    free(kept[kept_count % KEPT_MESSAGES]);
+    kept[kept_count++ % KEPT_MESSAGES] = message;
+}
+
+uint64_t log_read(uint64_t *next, void (*visit)(void *context, const LogMessage *message), void *context)
+{
+    LOCK(&kept_lock);
+    uint64_t missed = kept_count - *next > KEPT_MESSAGES ? kept_count - *next - KEPT_MESSAGES : 0;
+    for (*next += missed; *next < kept_count; ++*next)
+        visit(context, kept[*next % KEPT_MESSAGES]);
+    return missed;
+}
+
 PRINTF(4, 0)
 static void write_line(LogLevel level, const char *component, uint64_t held_back, const char *format, va_list arguments)
 {
@@ -70,7 +95,9 @@ static void write_line(LogLevel level, const char *component, uint64_t held_back
     AUTO(buf_free) Buf line = {0};
     if (shows_status)
         buf_add_text(&line, ERASE_LINE);
-    (json_lines ? print_json : print_text)(&line, timestamp_now(), names[level], component, buf_str(&message));
+    Timestamp now = timestamp_now();
+    keep(now, names[level], component, buf_text(&message));
+    (json_lines ? print_json : print_text)(&line, now, names[level], component, buf_str(&message));
     buf_add_char(&line, '\n');
     fwrite(line.ptr, 1, line.len, stderr);
 }

@@ -1,7 +1,7 @@
 // log.h: millrace's own log, one line a message, on stderr. Safe from any thread. Never pass it a secret.
 #pragma once
 
-#include "base/common.h"
+#include "base/timestamp.h"
 
 #include <stdatomic.h>
 
@@ -20,6 +20,15 @@ PRINTF(3, 4) void log_write(LogLevel level, const char *component, const char *f
 // A line that stays below the log on a terminal, until the next message or status replaces it.
 bool log_has_status_line(void); // false unless stderr is a terminal that is shown LOG_INFO as text
 void log_set_status_line(const char *text);
+
+// The latest messages are kept, for the `internal_logs` source. `visit` must not log.
+typedef struct {
+    Timestamp time;
+    const char *level, *component, *text;
+} LogMessage;
+
+// Visits those from the one numbered *next on, and moves *next past them. Returns how many are no longer kept.
+uint64_t log_read(uint64_t *next, void (*visit)(void *context, const LogMessage *message), void *context);
 
 // Keeps a message that could come with every event from flooding the log. A zeroed gate is open.
 typedef struct {

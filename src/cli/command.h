@@ -33,6 +33,7 @@ typedef struct {
     X(query) \
     X(db) \
     X(validate) \
+    X(test) \
     X(vrl) \
     X(spool) \
     X(spool_drop) \

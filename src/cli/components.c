@@ -14,6 +14,9 @@
     X(SourceType, fluent_source) \
     X(SourceType, host_metrics_source) \
     X(SourceType, http_server_source) \
+    X(SourceType, internal_logs_source) \
+    X(SourceType, internal_metrics_source) \
+    X(SourceType, journald_source) \
     X(SourceType, opentelemetry_source) \
     X(SourceType, prometheus_remote_write_source) \
     X(SourceType, prometheus_scrape_source) \
@@ -41,7 +44,9 @@
     X(SinkType, console_sink) \
     X(SinkType, file_sink) \
     X(SinkType, http_sink) \
+    X(SinkType, prometheus_exporter_sink) \
     X(SinkType, prometheus_remote_write_sink) \
+    X(SinkType, socket_sink) \
     /* the end */
 // clang-format on
 

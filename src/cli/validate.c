@@ -14,6 +14,9 @@ static void check_sinks(const Graph *graph, Report *report)
         const SinkType *sink = (const SinkType *)component->type;
         if (component->type->kind == COMPONENT_SINK && sink->check)
             sink->check(component->self, component->node->key_place, report);
+        Error err;
+        if (component->type->kind == COMPONENT_SINK && !sink_check_health(component, &err))
+            report_error(report, component->node->key_place, "%s", err.text);
     }
 }
 

@@ -88,7 +88,7 @@ static bool parse_number(Str text, Value *number)
     return number_parse_float(text, &number->real) && isfinite(number->real);
 }
 
-static Value value_of_plain(Str text)
+Value yaml_plain_value(Str text)
 {
     Value number;
     if (text.len == 0 || str_is(text, "~") || is_spelling(text, "null", "Null", "NULL"))
@@ -110,13 +110,13 @@ static bool read_scalar(Reader *in, bool is_key, Node *node)
     if (is_key)
         return true;
     if (!tag && in->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE) {
-        node->value = value_of_plain(text);
+        node->value = yaml_plain_value(text);
         return !is_spelling(text, ".nan", ".NaN", ".NAN") || refuse(in, "NaN is not a value");
     }
     for (size_t kind = 0; tag && kind < COUNT(tags); kind++) {
         if (strcmp(tag, tags[kind]) != 0)
             continue;
-        node->value = value_of_plain(text);
+        node->value = yaml_plain_value(text);
         if (kind == VALUE_FLOAT && node->value.kind == VALUE_INT)
             node->value = value_float(as_double(node->value));
         return node->value.kind == kind || refuse(in, "the value does not fit its tag");

@@ -7,3 +7,6 @@
 // An empty text is null. An alias shares its anchor's value, and is refused if it would make the document, written
 // out in full, more than a hundred times its size.
 bool yaml_parse(Arena *arena, Str text, Value *value, Error *err);
+
+// What a scalar without quotes means: null, a boolean, a number, or else the text itself.
+Value yaml_plain_value(Str text);

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "config/document.h"
 #include "config/globals.h"
+#include "config/secret.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -90,8 +91,9 @@ static ConfigNode *set_aside(Loader *loader, const Dialect *dialect, const Confi
 static ConfigNode *parse(Loader *loader, const char *file, Str text, ReadFormat *read, bool may_be_foreign)
 {
     const Dialect *dialect = may_be_foreign ? recognise(loader, text, read) : NULL;
-    Document doc = {loader->arena, loader->report, file, &loader->config->variables, loader->input,
-                    dialect ? dialect->variables : VARIABLES_NATIVE};
+    Document doc = {loader->arena, loader->report,
+                    file,          &loader->config->variables,
+                    loader->input, dialect ? dialect->variables : VARIABLES_NATIVE};
     ConfigNode *tree = read_document(doc, text, read);
     if (tree && tree->kind != NODE_MAP && tree->kind != NODE_NULL)
         report_error(loader->report, tree->place, "expected a map of options, such as `sources:`, at the top level");
@@ -127,7 +129,8 @@ static ConfigNode *merge_member(Loader *loader, const ConfigNode *into, ConfigNo
     bool at_top = into == loader->root;
     if (first->kind == NODE_NULL || second->kind == NODE_NULL)
         return first->kind == NODE_NULL ? second : first;
-    if (first->kind == NODE_LIST && second->kind == NODE_LIST && is_foreign_root(loader, into)) {
+    if (first->kind == NODE_LIST && second->kind == NODE_LIST &&
+        (is_foreign_root(loader, into) || (at_top && strcmp(first->key, "tests") == 0))) {
         ConfigNode *both = node_copy(loader->arena, first);
         VEC_EACH (item, second)
             node_add(loader->arena, both, *item);
@@ -137,7 +140,7 @@ static ConfigNode *merge_member(Loader *loader, const ConfigNode *into, ConfigNo
         bool same = first->kind == NODE_SCALAR && second->kind == NODE_SCALAR
                         ? str_eq(node_str(first), node_str(second))
                         : node_equal(first, second);
-        if (!same && !(at_top && strcmp(first->key, "tests") == 0))
+        if (!same)
             report_error(loader->report, second->key_place, "%s has a different value at %s:%u", second->key,
                          first->key_place.file, first->key_place.line);
         return first;
@@ -261,7 +264,8 @@ static void add_section_folder(Loader *loader, const char *folder, const char *n
     if (files.count == 0)
         return;
     Place start = {files.items[0], 1, 1};
-    ConfigNode *tree = node_new(arena, NODE_MAP, start), *section = node_new(arena, NODE_MAP, start);
+    ConfigNode *tree = node_new(arena, NODE_MAP, start),
+               *section = node_new(arena, is_section(name) ? NODE_MAP : NODE_LIST, start);
     VEC_EACH (path, &files) {
         ConfigNode *component = read_file(loader, *path, format_of(*path), false);
         if (!component)
@@ -281,6 +285,7 @@ static void add_folder(Loader *loader, const char *folder, __attribute__((unused
         add_file(loader, *path, NULL);
     for (size_t i = 0; i < COUNT(sections); i++)
         add_section_folder(loader, folder, sections[i]);
+    add_section_folder(loader, folder, "tests");
 }
 
 typedef void AddPath(Loader *loader, const char *path, ReadFormat *read);
@@ -361,6 +366,8 @@ Config *config_load(const ConfigInput *input, Report *report)
     Loader loader = {input, config, &config->arena, report, node_new(&config->arena, NODE_MAP, (Place){0})};
     add_all(&loader);
     map_free(&loader.seen);
+    if (report->errors == errors && !input->stand_in)
+        secrets_resolve(config, loader.root, report);
     if (report->errors == errors)
         lower_foreign(&loader);
     config->paths = (TextList){loader.paths.items, loader.paths.count};

@@ -33,6 +33,7 @@ typedef struct {
     ProxyOptions proxy;
     enum { WILDCARDS_STRICT, WILDCARDS_RELAXED } wildcard_matching;
     const ConfigNode *acknowledgements, *log_namespace; // only checked
+    const ConfigNode *tests, *secret;
 } Globals;
 
 // What the command line says about where the config is and how to read it.
@@ -56,7 +57,7 @@ typedef struct {
     Globals globals;
     const ConfigNode *root;
     const ConfigNode *sources, *transforms, *sinks, *enrichment_tables; // maps by id; never NULL
-    TextList paths;    // of the files and folders read, for --watch-config
+    TextList paths;       // of the files and folders read, for --watch-config
     Expansions variables; // those that were expanded, for Report.hidden
     bool allow_empty;
 } Config;

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/number.h"
 #include "base/utf8.h"
+#include "config/secret.h"
 
 #include <ctype.h>
 
@@ -80,9 +81,11 @@ static void copy(Marker *marker, size_t len)
 static bool replace_variable(Marker *marker)
 {
     Document *doc = marker->doc;
-    Variable variable;
-    Str text;
-    if (marker->rest.ptr[0] != '$' || !variable_read(doc, marker->rest, &variable, &text))
+    // A secret's brackets would end a plain scalar inside YAML's braces, so it is marked too, and stands for itself.
+    Variable variable = {.written = str_take(marker->rest, secret_reference_len(marker->rest))};
+    Str text = {0};
+    if (variable.written.len == 0 &&
+        (marker->rest.ptr[0] != '$' || !variable_read(doc, marker->rest, &variable, &text)))
         return false;
     if (!text.ptr) {
         text = str_of(arena_format(&doc->scratch, MARK_OPEN "%zu" MARK_CLOSE, doc->variables.count));
@@ -101,7 +104,11 @@ static size_t measure_word(Document *doc, Str text, bool *needs_mark)
         Variable variable;
         Str pasted;
         char c = text.ptr[len];
-        if (c == '$' && variable_read(doc, str_skip(text, len), &variable, &pasted)) {
+        size_t secret_len = secret_reference_len(str_skip(text, len));
+        if (secret_len > 0) {
+            *needs_mark = true;
+            len += secret_len;
+        } else if (c == '$' && variable_read(doc, str_skip(text, len), &variable, &pasted)) {
             *needs_mark |= !pasted.ptr;
             len += variable.written.len;
         } else if (isalnum((unsigned char)c) || c == '_' || c == '-' || c == '+' || (c == '.' && is_number && len)) {
@@ -205,7 +212,10 @@ ConfigNode *document_scalar(Document *doc, Str text, bool is_string, Place place
         Buf written = {.arena = doc->arena};
         while (text.len > 0) {
             const Variable *variable = take_mark(doc, &text);
-            if (variable) {
+            if (variable && !variable->name) {
+                buf_add(&expanded, variable->written);
+                buf_add(&written, variable->written);
+            } else if (variable) {
                 variable_put(doc, variable, &expanded);
                 buf_format(&written, "${%s}", variable->name);
             } else {

@@ -15,7 +15,7 @@ enum { DOCUMENT_MAX_DEPTH = 64 };
 #define MARK_BARE "\xef\xb7\x92" // starts a string that the file did not quote
 
 typedef struct {
-    const char *name;
+    const char *name;    // NULL for a secret
     Str written;         // "${name:?message}"
     const char *value;   // NULL if it has none
     const char *problem; // why not

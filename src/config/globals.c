@@ -2,6 +2,7 @@
 
 #include "config/document.h"
 #include "config/options.h"
+#include "config/secret.h"
 #include "event/path.h"
 
 #define MEMBER(member) __typeof__(((Globals *)0)->member)
@@ -60,7 +61,7 @@ const Option global_options[] = {
     OPTION_SUBTABLE("schema", "The layout of logs.", schema_options),
     OPTION(Globals, proxy, OPT_GROUP, NULL, "The proxy for sinks that name none.", .group = proxy_options),
     OPTION_IGNORED("api", "millrace serves no API."),
-    OPTION_IGNORED("tests", "millrace does not run a config's unit tests."),
+    OPTION(Globals, tests, OPT_NODE, NULL, "Tests of the transforms, for `millrace test`."),
     OPTION_IGNORED("telemetry", NO_INTERNAL_METRICS),
     OPTION_IGNORED("expire_metrics", NO_INTERNAL_METRICS),
     OPTION_IGNORED("expire_metrics_secs", NO_INTERNAL_METRICS),
@@ -68,7 +69,7 @@ const Option global_options[] = {
     OPTION_IGNORED("metrics_storage_refresh_period", NO_INTERNAL_METRICS),
     OPTION_IGNORED("buffer_utilization_ewma_half_life_seconds", NO_INTERNAL_METRICS),
     OPTION_IGNORED("latency_ewma_alpha", NO_INTERNAL_METRICS),
-    OPTION_REFUSED("secret", "pass secrets in environment variables, as `${NAME}`."),
+    OPTION(Globals, secret, OPT_NODE, NULL, "Backends, by name, for `SECRET[name.key]`.", .group = secret_options),
     OPTION_REFUSED("provider", "keep the config in files."),
     {0},
 };

@@ -1,5 +1,8 @@
 #include "config/node.h"
 
+#include "codec/yaml.h"
+#include "event/object.h"
+
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -82,4 +85,21 @@ Quoted node_describe(const ConfigNode *node)
     Quoted out;
     snprintf(out.text, sizeof out.text, "the value of %.100s", quoted(str_of(node->written)).text);
     return out;
+}
+
+Value node_value(Arena *arena, const ConfigNode *node)
+{
+    if (node->kind == NODE_NULL)
+        return value_null();
+    if (node->kind == NODE_SCALAR)
+        return node->is_string ? value_string(node_str(node)) : yaml_plain_value(node_str(node));
+    Value list = array_new(arena, node->count);
+    FIELD_LIST(fields);
+    VEC_EACH (item, node) {
+        if (node->kind == NODE_LIST)
+            array_push(arena, &list, node_value(arena, *item));
+        else
+            fields_add(arena, &fields, str_of((*item)->key), node_value(arena, *item));
+    }
+    return node->kind == NODE_LIST ? list : value_object(object_of_fields(arena, fields.items, fields.count));
 }

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "event/value.h"
 
 // Lines and columns count from 1.
 typedef struct {
@@ -41,6 +42,8 @@ ConfigNode *node_copy(Arena *arena, const ConfigNode *node); // shares the items
 
 // Whether two trees say the same, wherever they were written and in whatever order their keys are. Either may be NULL.
 bool node_equal(const ConfigNode *a, const ConfigNode *b);
+
+Value node_value(Arena *arena, const ConfigNode *node); // borrows its texts
 
 // For a message: "a list", or a scalar in quotes, with its variables not expanded. Use as quoted() is used.
 Quoted node_describe(const ConfigNode *node);

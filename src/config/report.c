@@ -67,7 +67,7 @@ static void hide_quoted_parts(Buf *message, Str value, const char *name)
     *message = out;
 }
 
-static void hide_variables(Buf *message, const Expansions *variables)
+void report_hide(Buf *message, const Expansions *variables)
 {
     VEC_EACH (variable, variables) {
         Str value = str_of(variable->value);
@@ -119,7 +119,7 @@ static void add(Report *report, size_t number, const char *severity, Place place
     AUTO(buf_free) Buf message = {0};
     buf_vformat(&message, format, arguments);
     if (report->hidden)
-        hide_variables(&message, report->hidden);
+        report_hide(&message, report->hidden);
     for (size_t i = 0; i < message.len; i++)
         if (iscntrl((unsigned char)message.ptr[i]) && !strchr("\n\t", message.ptr[i]))
             message.ptr[i] = '?';

@@ -11,13 +11,16 @@ typedef VEC(TextPair) Expansions; // the variables that a config uses, and their
 typedef struct {
     Buf text; // whole lines, for stderr
     size_t errors, warnings;
-    bool as_json;          // each line is an object
+    bool as_json;             // each line is an object
     const Expansions *hidden; // variables whose values, if a message quotes them, give way to their names; or NULL
 } Report;
 
 // Each adds "file:line:column: error: ...".
 PRINTF(3, 4) void report_error(Report *report, Place place, const char *format, ...);
 PRINTF(3, 4) void report_warning(Report *report, Place place, const char *format, ...);
+
+// Puts the variables' names in place of their values, in a text on the heap.
+void report_hide(Buf *message, const Expansions *variables);
 
 // For `return refuse_at(...)`.
 #define refuse_at(report, place, ...) (report_error(report, place, __VA_ARGS__), false)

@@ -1,5 +1,6 @@
 #include "net/resolve.h"
 
+#include "base/number.h"
 #include "base/thread.h"
 
 #include <stdatomic.h>
@@ -71,4 +72,19 @@ struct addrinfo *resolve(const char *host, uint16_t port, Patience patience, Err
     struct addrinfo *addresses = lookup->addresses;
     lookup->addresses = NULL;
     return addresses;
+}
+
+bool host_port_parse(Str text, HostPort *parsed, Error *err)
+{
+    const char *colon = memrchr(text.ptr, ':', text.len);
+    Str host = str_span(text.ptr, colon ? colon : text.ptr);
+    bool is_bracketed = str_ends_with(host, STR("]")) && str_consume(&host, STR("["));
+    host.len -= is_bracketed;
+    uint64_t port;
+    if (!colon || !number_parse_uint(str_span(colon + 1, str_end(text)), &port) || port > UINT16_MAX ||
+        host.len >= sizeof parsed->host || (!is_bracketed && memchr(host.ptr, ':', host.len)))
+        return fail(err, ERR_CONFIG, "%s is not HOST:PORT, as in 127.0.0.1:9000 or [::]:9000", quoted(text).text);
+    snprintf(parsed->host, sizeof parsed->host, "%.*s", STR_ARG(host));
+    parsed->port = (uint16_t)port;
+    return true;
 }

@@ -174,3 +174,13 @@ bool tcp_read(Tcp *tcp, Buf *in, Patience patience, Error *err)
     }
     return false;
 }
+
+bool tcp_is_closed(Tcp *tcp)
+{
+    AUTO(buf_free) Buf ignored = {0};
+    struct pollfd state = {tcp->fd, POLLIN | POLLRDHUP};
+    // Closing with unread bytes, such as TLS's session tickets, would reset the connection and lose what was written.
+    if (poll(&state, 1, 0) > 0 && state.revents == POLLIN)
+        tcp_read(tcp, &ignored, patience_of(1, NULL), &(Error){0});
+    return state.revents & ~POLLIN;
+}

@@ -11,6 +11,9 @@ typedef struct Tcp Tcp;
 Tcp *tcp_open(const char *host, uint16_t port, const TlsOptions *tls, Patience patience, Error *err);
 void tcp_close(Tcp *tcp);
 
+// For a connection that is only written to: discards what the peer has sent, and says whether it has closed.
+bool tcp_is_closed(Tcp *tcp);
+
 // All of the parts, one after another.
 bool tcp_write(Tcp *tcp, const Str *parts, size_t count, Patience patience, Error *err);
 

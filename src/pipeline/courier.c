@@ -252,6 +252,12 @@ Sink *sink_new(Commons *commons, const Component *component, size_t budget_bytes
 
 void sink_start(Sink *sink)
 {
+    Error err;
+    if (sink->type->open && !sink->type->open(sink->component->self, &err)) {
+        error_wrap(&err, "%s", sink->component->id);
+        bell_fail(&sink->commons->bell, &err);
+        return;
+    }
     reset_notes(sink);
     sink_adopt(sink, sink_name(sink->component));
     sink->running_senders = sink->pace.in_flight;

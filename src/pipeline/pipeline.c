@@ -34,7 +34,7 @@ Pipeline *pipeline_start(Graph *graph, PipelineOptions options, Error *err)
         .memory_bytes = globals->memory_bytes,
         .earlier_rejects = rejects_waiting(spool).rows,
         .commons = {spool, crew_new(&pipeline->stages, count_workers(options.threads, globals->memory_bytes)),
-                    BELL_INIT, .batch_budget_bytes = globals->memory_bytes / 4},
+                    BELL_INIT, .batch_budget_bytes = globals->memory_bytes / 4, .started_ms = monotonic_ms()},
     };
     pipeline->probe = commons_watch(&pipeline->commons);
     if (pipeline_reload(pipeline, graph, err))

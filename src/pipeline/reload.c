@@ -39,7 +39,7 @@ static Move plan_move(const Pipeline *pipeline, const Graph *graph, const Compon
     return move;
 }
 
-static bool open_sinks(Pipeline *pipeline, Moves *moves, Error *err)
+static bool open_sinks(Pipeline *pipeline, Moves *moves, bool require_healthy, Error *err)
 {
     size_t sinks = 0;
     VEC_EACH (move, moves)
@@ -47,7 +47,8 @@ static bool open_sinks(Pipeline *pipeline, Moves *moves, Error *err)
     bool ok = true;
     VEC_EACH (move, moves)
         if (ok && move->restarts && move->component->type->kind == COMPONENT_SINK)
-            ok = (move->sink =
+            ok = (!require_healthy || sink_check_health(move->component, err)) &&
+                 (move->sink =
                       sink_new(&pipeline->commons, move->component, pipeline->memory_bytes / 4 / MAX(sinks, 1), err));
     VEC_EACH (move, moves)
         if (!ok && move->sink)
@@ -110,6 +111,18 @@ static Stages switch_stages(Pipeline *pipeline, Moves *moves)
     }
     crew_resume(pipeline->commons.crew);
     return removed;
+}
+
+// A sink that was renamed needs its port back.
+static void retire_listeners(Stages *removed)
+{
+    for (size_t i = removed->count; i-- > 0;) {
+        Stage *stage = removed->items[i];
+        if (stage->sink && ((const SinkType *)stage->running->type)->open) {
+            stage_retire(stage);
+            VEC_REMOVE(removed, i, 1);
+        }
+    }
 }
 
 static void start_changed(Pipeline *pipeline, const Moves *moves)
@@ -215,7 +228,8 @@ bool pipeline_reload(Pipeline *pipeline, Graph *graph, Error *err)
     Moves moves = {0};
     VEC_EACH (component, &graph->components)
         VEC_PUSH_IN(&arena, &moves, plan_move(pipeline, graph, *component));
-    if (!check_fixed_settings(pipeline, &graph->config->globals, err) || !open_sinks(pipeline, &moves, err)) {
+    if (!check_fixed_settings(pipeline, &graph->config->globals, err) ||
+        !open_sinks(pipeline, &moves, graph->config->globals.healthchecks.require_healthy, err)) {
         graph_free(graph);
         return false;
     }
@@ -223,6 +237,7 @@ bool pipeline_reload(Pipeline *pipeline, Graph *graph, Error *err)
     stop_changed_sources(pipeline, &moves);
     VEC_PUSH(&pipeline->graphs, graph);
     Stages removed = switch_stages(pipeline, &moves);
+    retire_listeners(&removed);
     start_changed(pipeline, &moves);
     clear_up(pipeline, removed);
     bell_ring(&pipeline->commons.bell, BELL_PROGRESS);

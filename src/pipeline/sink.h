@@ -79,10 +79,18 @@ typedef struct {
     // For `validate`: asks the server, without changing anything. May be NULL.
     void (*check)(void *self, Place place, Report *report);
 
+    // Instead of check(), for a sink that can only say whether its server is there. Also run at the start, if the
+    // config requires healthy sinks. May be NULL.
+    bool (*reach)(void *self, Patience patience, Error *err);
+
     // Before the first encode() and after the last deliver(). Either may be NULL. A server that is down is no reason
     // for start() to fail.
     bool (*start)(void *self, Sink *sink, Pace *pace, Error *err);
     void (*stop)(void *self);
+
+    // For a sink that listens. A reload calls start() while the sink that it replaces still runs, and this only once
+    // that has stopped. A failure stops millrace. May be NULL.
+    bool (*open)(void *self, Error *err);
 
     // Where the data goes, without secrets. If a sink is renamed, one with the same answer takes over its backlog.
     const char *(*address)(const void *self); // may be NULL
@@ -105,6 +113,9 @@ typedef struct {
     bool (*deliver)(void *self, Parcel *parcel, Error *err);
     void (*sender_release)(void *sender); // may be NULL
 } SinkType;
+
+// Calls reach(), unless the sink has none or its health check is off. Errors are ERR_CONFIG.
+bool sink_check_health(const struct Component *sink, Error *err);
 
 // Fired when a stop has waited long enough.
 const Cancel *sink_cancel(const Sink *sink);

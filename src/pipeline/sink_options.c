@@ -1,5 +1,6 @@
 #include "base/number.h"
 #include "config/options.h"
+#include "pipeline/graph.h"
 #include "pipeline/sink.h"
 
 static const Option buffer_options[] = {
@@ -115,4 +116,15 @@ Pace pace_of(const BatchOptions *batch, const RequestOptions *request)
         .max_parcels = request->rate_limit_num,
         .window_ms = request->rate_limit_ms,
     };
+}
+
+bool sink_check_health(const Component *sink, Error *err)
+{
+    enum { TIMEOUT_MS = 10000 };
+    const SinkType *type = (const SinkType *)sink->type;
+    if (!type->reach || !((const SinkOptions *)sink->shared)->healthcheck ||
+        type->reach(sink->self, patience_of(TIMEOUT_MS, NULL), err))
+        return true;
+    err->kind = ERR_CONFIG;
+    return fail_in(err, "sinks.%s: the health check failed", sink->id);
 }

@@ -57,6 +57,7 @@ typedef struct {
     Bell bell;
     size_t batch_budget_bytes;
     _Atomic size_t batch_bytes;
+    int64_t started_ms;
 } Commons;
 
 // A batch on its way through the pipeline.

@@ -60,6 +60,8 @@ static void read_commons(void *context, Readings *out)
     add(out, (Reading){0}, "spool_size_bytes", METER_GAUGE, spool_disk_bytes(commons->spool));
     add(out, (Reading){0}, "rejects_waiting_events", METER_GAUGE, rejects_waiting(commons->spool).rows);
     add(out, (Reading){0}, "batches_in_memory_bytes", METER_GAUGE, commons->batch_bytes);
+    add(out, (Reading){0}, "uptime_seconds", METER_GAUGE, (uint64_t)(monotonic_ms() - commons->started_ms) / 1000);
+    add(out, (Reading){.tags = TAGS({"version", MILLRACE_VERSION})}, "build_info", METER_GAUGE, 1);
 }
 
 Probe *commons_watch(Commons *commons) { return probe_add(read_commons, commons); }

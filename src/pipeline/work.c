@@ -301,7 +301,7 @@ static void announce_range(Work *work, const TimeRange *range)
 void work_run(Work *work, Job *job)
 {
     work->job = job;
-    work->has_turn = false;
+    work->has_turn = !job->source;
     work->current = job->stage ? &work->stations[job->stage->wired->index] : NULL;
     if (job->batch.replaces)
         announce_range(work, job->batch.replaces);

@@ -1,6 +1,7 @@
 #include "transforms/program.h"
 
 #include "config/options.h"
+#include "config/secret.h"
 #include "pipeline/graph.h"
 
 VrlSource source_of_node(const ConfigNode *scalar)
@@ -14,8 +15,13 @@ Program *setup_compile(Setup *setup, const VrlSource *sources, size_t count, Vrl
     if (!options.zone)
         options.zone = setup->globals->zone;
     options.tables = setup->graph->tables;
+    const Expansions *variables = &setup->graph->config->variables;
+    VEC_EACH (variable, variables)
+        options.holds_secret |=
+            secret_reference_len(str_of(variable->name)) && str_find(sources->text, str_of(variable->value));
     VrlMessages messages = {0};
     Program *program = vrl_compile(sources, count, &options, &messages);
+    report_hide(&messages.text, variables);
     buf_add(&setup->report->text, buf_str(&messages.text));
     setup->report->errors += messages.errors;
     setup->report->warnings += messages.warnings;
@@ -82,8 +88,9 @@ bool condition_prepare(Condition *condition, Setup *setup, const char *option, c
 
 void condition_release(Condition *condition) { vrl_free(condition->program); }
 
-bool condition_holds(Condition *condition, Arena *arena, const Event *event)
+bool condition_test(const Condition *condition, Arena *arena, const Event *event, Error *failure)
 {
+    *failure->text = '\0';
     if (!condition->program)
         return event->type & condition->types;
     ArenaMark mark = arena_mark(arena);
@@ -91,8 +98,17 @@ bool condition_holds(Condition *condition, Arena *arena, const Event *event)
     VrlRun run;
     VrlOutcome outcome = vrl_run(condition->program, arena, &copy, &run);
     if (outcome == VRL_FAILED)
-        log_gated(&condition->failures, LOG_WARN, condition->component, "a condition failed, and counts as false: %s",
-                  vrl_explain(condition->program, &run, arena));
+        error_set(failure, ERR_DATA, "%s", vrl_explain(condition->program, &run, arena));
     arena_rewind(arena, mark);
     return outcome == VRL_DONE && run.result.kind == VALUE_BOOL && as_bool(run.result);
+}
+
+bool condition_holds(Condition *condition, Arena *arena, const Event *event)
+{
+    Error failure;
+    bool holds = condition_test(condition, arena, event, &failure);
+    if (*failure.text)
+        log_gated(&condition->failures, LOG_WARN, condition->component, "a condition failed, and counts as false: %s",
+                  failure.text);
+    return holds;
 }

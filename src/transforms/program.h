@@ -27,3 +27,6 @@ void condition_release(Condition *condition);
 
 // An error is logged, and counts as false.
 bool condition_holds(Condition *condition, Arena *arena, const Event *event);
+
+// The same, but the error is the caller's. Its text is empty if there was none.
+bool condition_test(const Condition *condition, Arena *arena, const Event *event, Error *failure);

@@ -108,9 +108,10 @@ const char *vrl_explain(const Program *program, const VrlRun *run, Arena *arena)
     Location place = locate(program, culprit->span.start);
     Buf out = {.arena = arena};
     buf_format(&out, "%s:%u:%u: ", place.file, place.line, place.column);
-    if (culprit->op != OP_ABORT && culprit->op != OP_SEQUENCE && culprit->op != OP_BLOCK)
+    if (!program->options.holds_secret && culprit->op != OP_ABORT && culprit->op != OP_SEQUENCE &&
+        culprit->op != OP_BLOCK)
         buf_format(&out, "%s: ", name_culprit(program, culprit, arena));
-    if (program->reads_secrets && !run->is_own_reason) {
+    if ((program->reads_secrets || program->options.holds_secret) && !run->is_own_reason) {
         buf_add_text(&out, "failed; the reason is withheld, as it might show a secret");
         return buf_text(&out);
     }

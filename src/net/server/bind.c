@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/vec.h"
+#include "net/resolve.h"
 #include "net/tls.h"
 
 #include <arpa/inet.h>
@@ -29,17 +30,11 @@ static bool address_parse(Str text, Address *address, Error *err)
     if (str_consume(&text, STR("systemd#")))
         return (number_parse_uint(text, &address->systemd_number) && address->systemd_number > 0) ||
                fail(err, ERR_CONFIG, "address: systemd's sockets count from 1");
-    const char *colon = memrchr(text.ptr, ':', text.len);
-    Str host = str_span(text.ptr, colon ? colon : text.ptr);
-    bool is_bracketed = str_ends_with(host, STR("]")) && str_consume(&host, STR("["));
-    host.len -= is_bracketed;
-    uint64_t port;
-    if (!colon || !number_parse_uint(str_span(colon + 1, str_end(text)), &port) || port > UINT16_MAX ||
-        host.len >= sizeof address->host || (!is_bracketed && memchr(host.ptr, ':', host.len)))
-        return fail(err, ERR_CONFIG, "address: %s is not HOST:PORT, as in 127.0.0.1:9000 or [::]:9000",
-                    quoted(text).text);
-    snprintf(address->host, sizeof address->host, "%.*s", STR_ARG(host));
-    snprintf(address->port, sizeof address->port, "%u", (unsigned)(uint16_t)port);
+    HostPort parsed;
+    if (!host_port_parse(text, &parsed, err))
+        return fail_in(err, "address");
+    snprintf(address->host, sizeof address->host, "%s", parsed.host);
+    snprintf(address->port, sizeof address->port, "%u", parsed.port);
     return true;
 }
 
