@@ -48,6 +48,28 @@ install_listed() {
     install_packages "${names[@]}"
 }
 
+# Puts the programs of the packages listed under `unpack` in $cache/unpacked, unless they are installed.
+unpack_listed() (
+    mkdir -p "$cache/unpacked"
+    work=$(mktemp -d "$cache/fetch.XXXXXX")
+    trap 'rm -rf "$work"' EXIT
+    cd "$work"
+    while read -r use name; do
+        [[ $use == unpack && ! -e $cache/unpacked/$name ]] || continue
+        ! command -v "$name" >/dev/null || continue
+        say "Unpacking $name into $cache/unpacked"
+        if ! apt-get -qq download "$name" >&2; then
+            # The system's package lists are missing or old, and these need no root.
+            mkdir -p lists/partial
+            own_lists=(-o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
+            apt-get -qq "${own_lists[@]}" update >&2
+            apt-get -qq "${own_lists[@]}" download "$name" >&2
+        fi
+        dpkg-deb --extract "$name"_*.deb "$name"
+        mv "$name/usr/bin/$name" "$cache/unpacked"
+    done <"$root/scripts/packages.txt"
+)
+
 fetch_chdb() (
     [[ ! -e $chdb ]] || exit 0
     if [[ $(uname -m) != x86_64 ]]; then

@@ -35,6 +35,12 @@ typedef struct {
     X(validate) \
     X(test) \
     X(vrl) \
+    X(cube_run) \
+    X(cube_verify) \
+    X(cube_delete) \
+    X(cube_list) \
+    X(cube_valuehelp) \
+    X(cube_generate) \
     X(spool) \
     X(spool_drop) \
     X(rejects_list) \

@@ -20,6 +20,7 @@
     X(SourceType, opentelemetry_source) \
     X(SourceType, prometheus_remote_write_source) \
     X(SourceType, prometheus_scrape_source) \
+    X(SourceType, prometheus_query_source) \
     X(SourceType, socket_source) \
     X(SourceType, statsd_source) \
     X(SourceType, syslog_source) \

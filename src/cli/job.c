@@ -26,6 +26,10 @@ static Graph *load(const Runner *run, Error *err)
     Graph *graph = command_load_graph(&run->plan->input, err);
     if (graph && run->plan->require_healthy != SWITCH_UNSET)
         graph->config->globals.healthchecks.require_healthy = run->plan->require_healthy == SWITCH_ON;
+    if (graph && run->plan->adjust && !run->plan->adjust(run->plan->context, graph, err)) {
+        graph_free(graph);
+        return NULL;
+    }
     return graph;
 }
 

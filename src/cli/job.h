@@ -17,6 +17,7 @@ typedef struct {
 
     // Called on the main thread. The graph's components are those that run, so a command can read what they count.
     void *context;
+    bool (*adjust)(void *context, Graph *graph, Error *err); // after each load, before anything starts
     void (*started)(void *context, const Graph *graph);
     void (*tick)(void *context, const Graph *graph); // a few times a second, and once more when all has stopped
 } JobPlan;

@@ -24,7 +24,9 @@ static bool validate_run(void *self, const Invocation *call, Error *err)
 {
     const Validate *validate = self;
     Report report = {.as_json = validate->json};
-    Graph *graph = command_build_graph(&call->config, &report);
+    ConfigInput input = call->config;
+    input.is_only_checked = true;
+    Graph *graph = command_build_graph(&input, &report);
     size_t components = graph ? graph->components.count : 0;
     if (graph && !validate->no_environment && !validate->skip_healthchecks)
         check_sinks(graph, &report);

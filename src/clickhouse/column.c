@@ -1,5 +1,7 @@
 #include "clickhouse/column.h"
 
+#include <wchar.h>
+
 static const size_t keep_bytes = 256 * KIB; // of each buffer, from one batch to the next
 static const Str no_entry = {"", SIZE_MAX};
 
@@ -104,6 +106,15 @@ void ch_column_find_entry(ChColumn *column, Str bytes)
     uint32_t number = find_entry(column, bytes);
     column->dictionary.latest = entry_bytes(column, number);
     column->dictionary.latest_index = number + column->dictionary.first_index;
+}
+
+void ch_column_repeat_entry(ChColumn *column, Str bytes, size_t rows)
+{
+    if (!ch_same_entry(column->dictionary.latest, bytes))
+        ch_column_find_entry(column, bytes);
+    wmemset((wchar_t *)buf_reserve(&column->data, rows * sizeof(uint32_t)), (wchar_t)column->dictionary.latest_index,
+            rows);
+    column->data.len += rows * sizeof(uint32_t);
 }
 
 void ch_column_clear(ChColumn *column)

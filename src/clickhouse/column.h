@@ -113,6 +113,8 @@ static ALWAYS_INLINE void ch_column_add_entry(ChColumn *column, Str bytes)
     wire_put_u32(&column->data, d->latest_index);
 }
 
+void ch_column_repeat_entry(ChColumn *column, Str bytes, size_t rows);
+
 // For an Array or a Map, once its member has been given `count` more items.
 static inline void ch_column_end_array(ChColumn *column, size_t count)
 {

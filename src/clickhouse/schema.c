@@ -188,15 +188,15 @@ Schema *schema_fetch(Client *client, TableName name, Failure *failure)
     Facts facts;
     Rows rows;
     if (!fetch_facts(client, name, arena, &facts, failure) ||
-        !select_about(client, "name, type, default_kind, default_expression FROM system.columns", "table", name, arena,
-                      &rows, failure)) {
+        !select_about(client, "name, type, default_kind, default_expression, comment FROM system.columns", "table",
+                      name, arena, &rows, failure)) {
         schema_release(&schema);
         return NULL;
     }
     for (size_t i = 0; i < rows.count; i++) {
         const Value *row = rows_at(&rows, i);
         VEC_PUSH_IN(arena, &schema->columns,
-                    (ChDescription){as_str(row[0]), as_str(row[1]), as_str(row[2]), as_str(row[3])});
+                    (ChDescription){as_str(row[0]), as_str(row[1]), as_str(row[2]), as_str(row[3]), as_str(row[4])});
     }
     schema->table = ch_table_new(schema->columns.items, schema->columns.count, facts.server_zone);
     schema->fingerprint = facts.fingerprint;

@@ -7,7 +7,7 @@
 typedef struct {
     Str name, type;
     Str default_kind; // "", "DEFAULT", "MATERIALIZED", "ALIAS" or "EPHEMERAL"
-    Str default_expression;
+    Str default_expression, comment;
 } ChDescription;
 
 typedef struct ChTable ChTable;

@@ -46,6 +46,7 @@ typedef struct ConfigInput {
     bool no_expansion; // leave ${VARIABLES} alone
     bool allow_empty;  // no sources or no sinks is not an error
 
+    bool is_only_checked;           // it will not be run, so a dialect can do without what only a command line gives
     const Dialect *const *dialects; // other tools' files to recognise; ends with NULL
     // If set, it is asked for each variable as written, and a text that it gives stands in for the value.
     const char *(*stand_in)(void *context, Str written);

@@ -33,6 +33,7 @@ struct Source {
     } syncer;
 };
 
+const Cancel *source_cancel(const Source *source) { return source->stop; }
 const char *source_id(const Source *source) { return source->id; }
 bool source_will_resume(const Source *source) { return source->will_resume; }
 bool source_has_ended(const Source *source) { return source->has_ended; }

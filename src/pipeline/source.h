@@ -72,6 +72,8 @@ int source_sync_fd(Source *source);
 bool source_has_room(Source *source);     // false while source_acquire() would wait for the spool
 int source_stop_fd(const Source *source); // readable once source_wait() would return false
 
+const struct Cancel *source_cancel(const Source *source); // fired at the same time
+
 // poll(), with -1 for no timeout, that ends early when millrace is stopping. Then, and from then on, it returns false.
 // With no descriptors it is a sleep; with a timeout of zero, a check.
 bool source_wait(Source *source, struct pollfd *fds, size_t count, int64_t timeout_ms);

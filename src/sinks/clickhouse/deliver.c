@@ -14,20 +14,14 @@ enum {
     MIN_MEMORY_SPLIT_ROWS = 256,
 };
 
-// What the spool keeps of an insert from before it is first sent until it is confirmed.
-typedef struct {
-    Str token;
-    int64_t sent_ms; // Unix time of the first attempt
-    Str fingerprint; // of the table then
-} Memo;
-
-static bool memo_read(Str bytes, Memo *memo)
+bool memo_read(Str bytes, Memo *memo)
 {
     Wire in = {bytes};
     bool is_known = wire_u8(&in) == MEMO_VERSION;
     memo->token = wire_str(&in);
     memo->sent_ms = (int64_t)wire_u64(&in);
     memo->fingerprint = wire_str(&in);
+    memo->plan = in.rest;
     return is_known && !in.failed;
 }
 
@@ -37,7 +31,7 @@ static int64_t unix_ms(void)
     return now.seconds * 1000 + now.nanos / 1000000;
 }
 
-static bool memo_start(Delivery *delivery, Memo *memo)
+bool memo_start(Delivery *delivery, Memo *memo)
 {
     uint64_t random[2];
     arc4random_buf(random, sizeof random);
@@ -46,6 +40,7 @@ static bool memo_start(Delivery *delivery, Memo *memo)
     wire_put_str(&bytes, str_of(arena_format(bytes.arena, "millrace-%016" PRIx64 "%016" PRIx64, random[0], random[1])));
     wire_put_u64(&bytes, (uint64_t)unix_ms());
     wire_put_str(&bytes, delivery->schema->fingerprint);
+    buf_add(&bytes, memo->plan);
     return memo_read(buf_str(&bytes), memo) && parcel_save(delivery->parcel, buf_str(&bytes), &delivery->failure.error);
 }
 
@@ -59,7 +54,7 @@ static void count_doubled(Delivery *delivery, const char *why)
 
 // A table that is not replicated logs a token just before it stores the part. If the server died in between, it would
 // take a retry for a duplicate and drop the rows. When in doubt this says yes, since loss is the worse fault.
-static bool may_have_crashed(Delivery *delivery, const Memo *memo, bool *crashed)
+bool may_have_crashed(Delivery *delivery, const Memo *memo, bool *crashed)
 {
     if (delivery->ch->embedded) {
         *crashed = embedded_last_crash_ms(delivery->ch->embedded) >= memo->sent_ms;
@@ -88,7 +83,7 @@ static bool prepare_memo(Delivery *delivery, Memo *memo, bool *is_unconfirmed)
     return *is_unconfirmed || memo_start(delivery, memo);
 }
 
-static bool send_insert(Delivery *delivery, const Memo *memo)
+bool send_insert(Delivery *delivery, const Memo *memo)
 {
     // The server converts and skips nothing, and makes one part of each partition however the blocks arrive: a token
     // stands for an insert only if it is cut up the same way each time.
@@ -246,6 +241,8 @@ static bool deliver(Delivery *delivery)
         return false;
     if (str_eq(parcel->lane.variant, ERASE_VARIANT))
         return deliver_erasure(delivery);
+    if (str_eq(parcel->lane.variant, CUBE_VARIANT))
+        return cube_deliver(delivery);
     if (delivery->schema && fits_schema(delivery))
         return insert(delivery);
     if (!fit_table(delivery))
@@ -276,7 +273,8 @@ bool clickhouse_deliver(void *self, Parcel *parcel, Error *err)
         return reject_all(&delivery, arena_format(parcel->arena, "out of retry_attempts: %s", failure->error.text));
     }
     // Trouble with the server as a whole reads the same for every table, so that the log says it once.
-    if (failure->code == 0 || (failure->reach == REACH_NONE && failure->code != CODE_UNKNOWN_TABLE))
+    if ((failure->code == 0 && failure->error.kind != ERR_CONFIG) ||
+        (failure->code != 0 && failure->reach == REACH_NONE && failure->code != CODE_UNKNOWN_TABLE))
         return fail(err, ERR_RETRY, "%s: %s", ch->endpoint->shown, failure->error.text);
     return fail(err, ERR_RETRY, "%.*s: %s", STR_ARG(destination), failure->error.text);
 }

@@ -168,6 +168,10 @@ void clickhouse_encode(void *self, void *state, Work *work, const Event *events,
 {
     ClickHouse *ch = self;
     Encoder *encoder = state;
+    if (ch->cube) {
+        cube_encode(ch, encoder, work, events, count);
+        return;
+    }
     Target *target = NULL;
     for (const Event *event = events; event < events + count; event++) {
         Error err;
@@ -192,6 +196,8 @@ static void drop_idle_targets(Encoder *encoder)
 void clickhouse_finish(void *self, void *state, Work *work)
 {
     Encoder *encoder = state;
+    if (encoder->cube)
+        cube_finish(self, encoder, work);
     if (encoder->targets.count > 2 * encoder->in_use.count + SPARE_TARGETS)
         drop_idle_targets(encoder);
     VEC_EACH (item, &encoder->in_use) {
@@ -211,6 +217,7 @@ void clickhouse_encoder_release(void *state)
     Encoder *encoder = state;
     MAP_EACH (entry, &encoder->targets)
         target_free(entry->value);
+    cube_encoder_free(encoder->cube);
     map_free(&encoder->targets);
     free(encoder->in_use.items);
     buf_free(&encoder->frames);

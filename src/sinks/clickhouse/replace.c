@@ -9,10 +9,12 @@
 
 #include <inttypes.h>
 
-void clickhouse_replace(void *self, __attribute__((unused)) void *encoder, Work *work, const TimeRange *range)
+void clickhouse_replace(void *self, void *encoder, Work *work, const TimeRange *range)
 {
     const ClickHouse *ch = self;
     const ReplaceOptions *by = ch->replace_by;
+    if (ch->cube)
+        cube_replace(encoder, range);
     // Without a column that tells series apart, the others' rows would go too.
     if (!by || (range->series_count > 0 && !by->series))
         return;

@@ -81,9 +81,10 @@ static bool clickhouse_prepare(void *self, Setup *setup)
     ch->id = setup->id;
     ch->globals = setup->globals;
     ch->shared = setup->component->shared;
+    ch->component = setup->component;
     prepare_settings(ch, setup->arena);
     return prepare_server(ch, setup) && prepare_names(ch, setup) && request_prepare(&ch->request, setup) &&
-           selection_prepare(&ch->encoding, setup);
+           selection_prepare(&ch->encoding, setup) && (!ch->cube || cube_prepare(ch, setup));
 }
 
 // A missing table is no ill health: it may be made later, or by us.
@@ -134,6 +135,11 @@ static bool clickhouse_start(void *self, Sink *sink, Pace *pace, Error *err)
         log_warn(ch->id, "the health check failed, so data may have to wait in the spool: %s: %s", ch->endpoint->shown,
                  failure.error.text);
     }
+    AUTO(schema_release) Schema *schema = NULL;
+    if (ch->cube && catalog_find(ch, ch->only_destination, &schema, &(bool){0}) && !cube_check(ch, schema, err)) {
+        clickhouse_stop(ch);
+        return false;
+    }
     *pace = pace_of(&ch->batch, &ch->request);
     return true;
 }
@@ -156,8 +162,10 @@ static void clickhouse_check(void *self, Place place, Report *report)
         schema_advice(&advice, schema);
     else if (!ok && failure.code != CODE_UNKNOWN_TABLE)
         report_error(report, place, "sinks.%s: %s: %s", ch->id, ch->endpoint->shown, failure.error.text);
-    else if (!ok && ch->create_table != SWITCH_ON)
+    else if (!ok && ch->create_table != SWITCH_ON && !ch->cube)
         buf_format(&advice, "%.*s: %s", STR_ARG(ch->only_destination), failure.error.text);
+    if (ch->cube && !cube_check(ch, schema, &failure.error))
+        report_error(report, place, "sinks.%s: %s", ch->id, failure.error.text);
     if (advice.len > 0)
         report_warning(report, place, "sinks.%s: %s", ch->id, buf_text(&advice));
 }
@@ -218,6 +226,10 @@ static const Option options[] = {
     OPTION(ClickHouse, replace_by, OPT_SECTION, NULL,
            "With this, a source that reads a range of history again deletes the table's rows for it first.",
            .group = replace_options, .group_size = sizeof(ReplaceOptions)),
+    OPTION(
+        ClickHouse, cube, OPT_SECTION, NULL,
+        "Store the series of one `prometheus_query` source as a [cube](../cubes.md), whose table millrace looks after.",
+        .group = cube_options, .group_size = sizeof(CubeOptions)),
     OPTION(ClickHouse, settings, OPT_TEXT_MAP, NULL, "ClickHouse settings for each insert."),
     OPTION(ClickHouse, query_settings, OPT_GROUP, NULL, "Vector's names for some of those.", .group = query_options),
     OPTION(ClickHouse, insert_random_shard, OPT_BOOL, "false", "The setting `insert_distributed_one_random_shard`."),

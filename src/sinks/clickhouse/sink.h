@@ -7,6 +7,7 @@
 //     deliver.c   senders: a parcel to an insert, and what follows a failure
 //     rewrite.c   senders: blocks to rows and to blocks again, for a schema that is new or has changed
 //     replace.c   deleting a range of time ahead of the rows that replace it
+//     cube/       the mode that stores series as a wide table
 #pragma once
 
 #include "base/log.h"
@@ -44,6 +45,12 @@ typedef struct {
 } ReplaceOptions;
 
 typedef struct {
+    int64_t ttl_ms;
+    const char *description;
+    TextList metrics;
+} CubeOptions;
+
+typedef struct {
     ServerOptions server;
     const char *database_text, *table_text;
     bool unconfined, insert_random_shard;
@@ -57,10 +64,12 @@ typedef struct {
     BatchOptions batch;
     RequestOptions request;
     const ReplaceOptions *replace_by;
+    const CubeOptions *cube;
 
     const char *id, *address;
     const Globals *globals;
     const SinkOptions *shared;
+    const struct Component *component;
     Template database, table;
     Str only_destination; // unless it is a template
     Endpoint parsed;
@@ -117,7 +126,10 @@ bool load_each_row(const Load *load, RowVisitor *visit, void *context, Error *er
 bool load_merge_small(Load *load, size_t below_rows, Arena *arena, Error *err);
 
 // encode.c
+typedef struct CubeEncoder CubeEncoder;
+
 typedef struct {
+    CubeEncoder *cube;
     Map targets;
     VEC(struct Target *) in_use; // in this batch
     Buf frames;
@@ -140,6 +152,19 @@ typedef struct {
 
 bool clickhouse_deliver(void *self, Parcel *parcel, Error *err);
 
+// What the spool keeps of an insert from before it is first sent until it is confirmed.
+typedef struct {
+    Str token;
+    int64_t sent_ms; // Unix time of the first attempt
+    Str fingerprint; // of the table then
+    Str plan;        // of a cube
+} Memo;
+
+bool memo_read(Str bytes, Memo *memo);
+bool memo_start(Delivery *delivery, Memo *memo); // under a new token, and with the plan that it has
+bool may_have_crashed(Delivery *delivery, const Memo *memo, bool *crashed); // the server, since that was sent
+bool send_insert(Delivery *delivery, const Memo *memo);
+
 typedef VEC(Load) Loads;
 
 // `definition` is what follows the table's name. The database is created too, if need be.
@@ -158,3 +183,19 @@ extern const Option replace_options[];
 void clickhouse_replace(void *self, void *encoder, Work *work, const TimeRange *range);
 bool deliver_erasure(Delivery *delivery);
 bool erase_where(Delivery *delivery, Str condition); // returns once the rows are gone
+
+// cube/
+#define CUBE_VARIANT STR("C")
+#define CUBE_TIME "Time"
+extern const Option cube_options[];
+bool cube_prepare(ClickHouse *ch, Setup *setup);
+bool cube_check(const ClickHouse *ch, const Schema *schema, Error *err); // once the graph is joined; takes NULL
+void cube_replace(Encoder *encoder, const TimeRange *range);
+void cube_encode(ClickHouse *ch, Encoder *encoder, Work *work, const Event *events, size_t count);
+void cube_finish(ClickHouse *ch, Encoder *encoder, Work *work);
+void cube_encoder_free(CubeEncoder *cube);
+bool cube_deliver(Delivery *delivery);
+
+typedef enum { CUBE_OTHER, CUBE_LABEL, CUBE_METRIC } CubeRole;
+CubeRole cube_column_role(const ChDescription *column, Str *name); // and the name of its label or metric
+const struct Component *cube_source(const struct Component *sink); // NULL if it has several
