@@ -12,6 +12,13 @@ KNOWN = [
     (r"ip_subnet.*/0+\"", "the peer takes /0 for a full mask"),
     (r"compression_level\"?: -?\d{10}", "the peer cuts a compression level to 32 bits"),
     (r"strip_ansi.*millrace: [^\n]*\ufffd\"", "the peer drops a character that is cut short"),
+    (r"parse_(cbor|aws_alb_log|ruby_hash)!.*peer: \"<runtime error>", "millrace reads more than the peer"),
+    (r"parse_common_log!.*peer: \{[^\n]*\"\"", "the peer takes nothing between two blanks for a field"),
+    (r"parse_groks!.*millrace: [^\n]*\"\.+\":", "the peer drops a key that is all dots"),
+    (r"decode_charset!.*millrace: [^\n]*\ufffd", "a run of bad bytes may give another number of U+FFFD"),
+    (r"decode_punycode!.*\"validate\": (?!true|false)", "the peer does not look at an argument that it does not need"),
+    (r"code_punycode!.*millrace: \"<runtime", "libidn2 is stricter than UTS 46 about labels with rare characters"),
+    (r"^result.* array \d+\n.*peer: \"<absent>\"$", "millrace knows that an item before a written one exists"),
 ]
 
 

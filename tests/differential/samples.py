@@ -71,7 +71,9 @@ ADDRESSES = words(
 )
 SEPARATORS = [",", " ", ".", ";", "", "::"]
 JSON = ['{"a": [1, 2.0, {"b": null}], "c": "\\u00e9"}', "1e3"]
-DOMAINS = words("www.example.co.uk Bücher.example xn--bcher-kva.example a.b.github.io 例え.テスト faß.de a_b.-c.com.")
+DOMAINS = words(
+    "www.example.co.uk Bücher.example xn--bcher-kva.example a.b.github.io 例え.テスト faß.de a_b.-c.com. ☃.net"
+)
 CHARSETS = words("utf-8 latin1 UTF-16LE utf-16be shift_jis euc-kr gb2312 windows-1251 iso-8859-2 koi8-r euc-jp big5")
 TIMES = [
     ("%+", "2021-01-03T04:05:06.5+01:00"),

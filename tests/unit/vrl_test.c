@@ -159,3 +159,17 @@ TEST(a_vrl_program_never_changes_the_values_that_it_was_given)
     expect_json(answer.result, "[{\"b\":[1]},{\"b\":[2,3]}]");
     expect_json(body, "{\"a\":{\"b\":[1]}}");
 }
+
+TEST(vrl_writes_domain_names_of_any_script_in_ascii_and_back)
+{
+    const char *names[][2] = {{"faß.de", "xn--fa-hia.de"},
+                              {"пример.рф", "xn--e1afmkfd.xn--p1ai"},
+                              {"例え.テスト", "xn--r8jz45g.xn--zckzah"},
+                              {"łódź.pl", "xn--d-uga0v4h.pl"},
+                              {"☃.net", "xn--n3h.net"}};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        expect_str(as_str(run(arena_format(scratch, "encode_punycode!(\"%s\")", names[i][0])).result), names[i][1]);
+        expect_str(as_str(run(arena_format(scratch, "decode_punycode!(\"%s\")", names[i][1])).result), names[i][0]);
+    }
+    expect_contains(problem_of("decode_punycode!(\"xn--a.example\")", "{}"), "is not valid");
+}

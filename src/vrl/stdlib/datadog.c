@@ -176,7 +176,7 @@ static bool prepare_query(CallSite *site, Error *err)
 // clang-format off
 static const Function functions[] = {
     {"match_datadog_query", "Tells whether an object matches a query in Datadog's search syntax.",
-     vrl_match_datadog_query, K_BOOL, PARAMS({"value", K_OBJECT}, {"query", K_STRING, .constant = true}),
+     vrl_match_datadog_query, K_BOOL, PARAMS({"value", K_OBJECT, .unchecked = true}, {"query", K_STRING, .constant = true}),
      EXAMPLE(match_datadog_query({"message": "link down", "ms": 250}, "down AND @ms:>100"), true),
      .prepare = prepare_query},
     {0},

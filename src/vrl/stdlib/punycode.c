@@ -1,4 +1,4 @@
-// International domain names. libidn2 maps and checks a label, but does not offer RFC 3492's bare encoding.
+// International domain names. libidn2 maps and checks an unusual label, but does not offer RFC 3492's bare encoding.
 #include "base/encoding.h"
 #include "base/unicode.h"
 #include "vrl/stdlib/text.h"
@@ -7,7 +7,7 @@
 #include <unictype.h>
 
 // Both directions take time in proportion to the square of a label's length. DNS allows 63 bytes.
-enum { MAX_LABEL_BYTES = 2000, BASE = 36, FIRST_BIAS = 72, FIRST_CODE = 0x80 };
+enum { MAX_LABEL_BYTES = 2000, BASE = 36, FIRST_BIAS = 72, FIRST_CODE = 0x80, FIRST_RIGHT_TO_LEFT = 0x590 };
 #define PREFIX STR("xn--")
 
 static uint64_t threshold(uint64_t k, uint64_t bias) { return k <= bias ? 1 : MIN(k - bias, 26); }
@@ -146,10 +146,53 @@ static bool to_ascii(Call *call, Buf *out, Str label)
     return true;
 }
 
+// What UTS 46 allows anywhere in a label, and never maps, composes or writes from right to left: ASCII but for its
+// capitals, the small letters of the commonest scripts, and symbols and emoji (which libidn2 would refuse).
+static bool is_plain_character(uint32_t code)
+{
+    static const uint32_t ranges[][2] = {{'[', 0x7f},      {0, '@'},         {0xdf, 0xff},      {0x3b1, 0x3c9},
+                                         {0x430, 0x45f},   {0x2600, 0x27bf}, {0x3041, 0x3096},  {0x30a1, 0x30fa},
+                                         {0x4e00, 0x9fa5}, {0xac00, 0xd7a3}, {0x1f300, 0x1f64f}};
+    for (size_t i = 0; i < COUNT(ranges); i++)
+        if (code >= ranges[i][0] && code <= ranges[i][1])
+            return true;
+    return false;
+}
+
+// Most labels are such, and libidn2 takes ten times as long to find them valid. `out` is left as it was if not.
+static bool add_plain_label(Buf *out, Str label)
+{
+    enum { MAX_DNS_LABEL = 63 };
+    char lower[MAX_DNS_LABEL];
+    size_t start = out->len;
+    if (label.len > sizeof lower)
+        return false;
+    bool is_encoded = str_starts_with(label, PREFIX);
+    if (is_encoded && !decode_label(out, str_skip(label, PREFIX.len)))
+        return false;
+    for (size_t i = 0; i < label.len; i++)
+        lower[i] = (char)(label.ptr[i] >= 'A' && label.ptr[i] <= 'Z' ? label.ptr[i] | 0x20 : label.ptr[i]);
+    label.ptr = lower;
+
+    Str letters = is_encoded ? str_skip(buf_str(out), start) : label;
+    bool is_plain = !is_ascii(letters);
+    for (uint32_t code; is_plain && letters.len > 0; is_plain = is_plain_character(code))
+        letters = str_skip(letters, utf8_decode(letters, &code));
+    out->len = start;
+    if (!is_plain)
+        return false;
+    buf_add(out, is_encoded ? label : PREFIX);
+    if (!is_encoded)
+        encode_label(out, label);
+    return true;
+}
+
 static bool to_valid_ascii(Call *call, Buf *out, Str label)
 {
     if (is_ascii(label) && !str_eq_nocase(str_take(label, PREFIX.len), PREFIX))
         return to_ascii(call, out, label);
+    if (add_plain_label(out, label))
+        return true;
     const char *terminated = label.len <= MAX_LABEL_BYTES ? call_terminated(call, value_string(label)) : NULL;
     uint8_t *mapped = NULL;
     int result =
@@ -165,7 +208,7 @@ static bool has_right_to_left(Str text)
 {
     for (uint32_t code; (text = str_skip(text, utf8_ascii_prefix(text))).len > 0;) {
         text = str_skip(text, utf8_decode(text, &code));
-        int direction = uc_bidi_class(code);
+        int direction = code < FIRST_RIGHT_TO_LEFT ? UC_BIDI_L : uc_bidi_class(code);
         if (direction == UC_BIDI_R || direction == UC_BIDI_AL || direction == UC_BIDI_AN)
             return true;
     }
