@@ -6,6 +6,11 @@
 
 // ---- patterns.c
 
+typedef struct {
+    const char *name, *pattern;
+} NamedPattern;
+extern const NamedPattern grok_product_patterns[]; // ends with {0}
+
 Str grok_pattern_find(Str name);    // a null `ptr` if unknown
 Str grok_pattern_nearest(Str name); // empty if none is near
 

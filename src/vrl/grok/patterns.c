@@ -5,9 +5,7 @@
 #include "base/suggest.h"
 
 // clang-format off
-static const struct {
-    const char *name, *pattern;
-} patterns[] = {
+static const NamedPattern general_patterns[] = {
     // Text and numbers
     {"DATA", ".*?"},
     {"GREEDYDATA", ".*"},
@@ -180,22 +178,27 @@ static const struct {
     {"uriParam", "%{URIPARAM}"},
     {"uriPathParam", "%{URIPATHPARAM}"},
     {"uri", "%{uriProto}://%{_LOGIN}?%{uriHost}?%{URIPATHPARAM}?"},
+    {0},
 };
 // clang-format on
 
+static const NamedPattern *const lists[] = {general_patterns, grok_product_patterns};
+
 Str grok_pattern_find(Str name)
 {
-    for (size_t i = 0; i < COUNT(patterns); i++)
-        if (str_is(name, patterns[i].name))
-            return str_of(patterns[i].pattern);
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (const NamedPattern *each = lists[i]; each->name; each++)
+            if (str_is(name, each->name))
+                return str_of(each->pattern);
     return (Str){0};
 }
 
 Str grok_pattern_nearest(Str name)
 {
     Suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < COUNT(patterns); i++)
-        if (patterns[i].name[0] != '_')
-            suggestion_offer(&suggestion, str_of(patterns[i].name));
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (const NamedPattern *each = lists[i]; each->name; each++)
+            if (each->name[0] != '_')
+                suggestion_offer(&suggestion, str_of(each->name));
     return suggestion_is_close(&suggestion) ? suggestion.nearest : STR("");
 }
