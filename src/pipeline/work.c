@@ -302,7 +302,7 @@ void work_run(Work *work, Job *job)
 {
     work->job = job;
     work->has_turn = !job->source;
-    work->current = job->stage ? &work->stations[job->stage->wired->index] : NULL;
+    work->current = &work->stations[job->stage ? job->stage->wired->index : 0]; // a replay finds its own
     if (job->batch.replaces)
         announce_range(work, job->batch.replaces);
     VEC_EACH (event, &job->batch.events) {

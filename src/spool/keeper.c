@@ -80,11 +80,12 @@ static bool delete_oldest(Spool *spool)
         log_gated(&gate, LOG_ERROR, NULL, "cannot delete %s/%s: %m", spool->path.ptr, name.text);
         return false;
     }
-    AUTO(fd_close) int fd = -1; // closing frees the disk's blocks, which takes a while, so it comes after the unlock
-    LOCK(&spool->lock);
-    fd = spool->segments.items[0].fd;
+    pthread_mutex_lock(&spool->lock);
+    int fd = spool->segments.items[0].fd;
     VEC_REMOVE(&spool->segments, 0, 1);
     spool->disk_free_checked_ms = 0;
+    pthread_mutex_unlock(&spool->lock);
+    fd_close(&fd); // this frees the disk's blocks, which takes a while
     return true;
 }
 

@@ -123,5 +123,8 @@ bool recover(Spool *spool, Error *err)
             return fail_errno(err, "syncing %s", segment_name(last->number).text);
         last->size = last->synced = recovery.sound_size;
     }
-    return (last && last->size > 0 && !recovery.damaged) || log_roll(spool, err);
+    // Damage may have hit the notes, which a new segment writes afresh. But a full disk must not prevent the start, as
+    // only deliveries can empty it.
+    bool can_append = last && last->size > 0;
+    return (can_append && !recovery.damaged) || log_roll(spool, err) || can_append;
 }

@@ -48,4 +48,4 @@ bool recover(Spool *spool, Error *err);
 bool set_aside(Spool *spool, uint32_t segment, int fd, uint64_t offset, uint64_t bytes);
 
 // keeper.c: the thread that syncs the log and deletes its old segments.
-void *keeper_run(void *spool);
+void *keeper_run(void *argument);

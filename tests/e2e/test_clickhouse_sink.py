@@ -18,6 +18,7 @@ def load(millrace, db, text, transport="http", vrl="", **options):
     return millrace.run("-c", config, stdin=text).stderr
 
 
+@pytest.mark.release
 def test_the_headline_workload_gives_its_checksum(millrace, shared, clickhouse):
     workload = shared / "bench"
     clickhouse.query("CREATE DATABASE bench")
@@ -155,6 +156,7 @@ def test_a_rate_limit_spaces_the_inserts(millrace, db):
         assert proxy.inserts == 2
 
 
+@pytest.mark.release
 def test_with_no_config_this_hosts_metrics_can_be_queried_during_the_run_and_after(millrace):
     process = millrace.start("run")
     process.wait_for("created the table")

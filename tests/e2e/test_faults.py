@@ -15,6 +15,7 @@ def trial(kills, *arguments):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, check=False)
 
 
+@pytest.mark.release
 def test_kills_cuts_stalls_power_cuts_and_full_disks_lose_and_double_nothing():
     done = trial(20)
     assert done.returncode == 0 and done.stdout.count(": 0 lost, 0 doubled\n") == 4, done.stdout + done.stderr

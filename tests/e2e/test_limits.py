@@ -83,6 +83,7 @@ def test_a_disk_that_really_fills_up_holds_the_sources_and_loses_nothing(millrac
     assert holds_each_once(db, "t", 150_000)
 
 
+@pytest.mark.release
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer's own memory would be counted")
 @pytest.mark.parametrize(
     "make_line",

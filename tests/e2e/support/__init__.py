@@ -1,6 +1,7 @@
 """What the end-to-end tests share. Fixtures are in conftest.py."""
 
 import contextlib
+import itertools
 import os
 import random
 import socket
@@ -36,7 +37,9 @@ def port_is_free(port: int) -> bool:
 
 
 # Below the range from which the kernel gives ports to clients, so that a stopped server finds its own free again.
-_ports = iter(random.sample(range(10000, 20000), 10000))
+# Tests that run at once draw from different parts of it.
+_part = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 20
+_ports = itertools.cycle(random.sample(range(10000 + _part, 32000, 20), 1100))
 
 
 def free_port() -> int:
