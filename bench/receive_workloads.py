@@ -32,12 +32,11 @@ def hits(count: int) -> Iterator[Hit]:
         method, status = chance.choice(["GET", "GET", "POST", "PUT"]), chance.choice([200] * 7 + [302, 404, 500])
         url = f"/api/{chance.choice(['cart', 'items', 'orders', 'users'])}/{chance.randrange(10**6)}"
         took_ms, user = round(chance.expovariate(0.02), 2), f"{chance.getrandbits(40):010x}"
-        yield Hit(
-            datetime.fromtimestamp(START_S + n / 1000, UTC).strftime("%FT%T.%f")[:-3] + "Z",
-            f"web-{chance.randrange(200)}", chance.choice(["shop", "billing", "search"]), "error" if status == 500 else "info",
-            method, url, status, took_ms, user,
-            f"{method} {url} from 10.{chance.randrange(256)}.{chance.randrange(256)}.7 for user {user} gave {status} in {took_ms} ms",
-        )  # fmt: skip
+        time = datetime.fromtimestamp(START_S + n / 1000, UTC).strftime("%FT%T.%f")[:-3] + "Z"
+        host, app = f"web-{chance.randrange(200)}", chance.choice(["shop", "billing", "search"])
+        client = f"10.{chance.randrange(256)}.{chance.randrange(256)}.7"
+        message = f"{method} {url} from {client} for user {user} gave {status} in {took_ms} ms"
+        yield Hit(time, host, app, "error" if status == 500 else "info", method, url, status, took_ms, user, message)
 
 
 def in_runs(items: list[bytes], size: int) -> list[bytes]:
@@ -69,8 +68,16 @@ def otlp_logs(count: int, size: int) -> list[bytes]:
         records.append(field(2, record + field(9, chance.randbytes(16)) + field(10, chance.randbytes(8))))
     requests = []
     for n, run in enumerate(in_runs(records, size)):
-        resource: dict[str, str | int] = {"service.name": f"shop-{n % 5}", "service.version": "1.4.2", "host.name": f"node-{n % 20}"}
-        resource |= {"k8s.namespace.name": "prod", "k8s.pod.name": f"shop-7d9c5b-{n % 50}", "telemetry.sdk.language": "go"}
+        resource: dict[str, str | int] = {
+            "service.name": f"shop-{n % 5}",
+            "service.version": "1.4.2",
+            "host.name": f"node-{n % 20}",
+        }
+        resource |= {
+            "k8s.namespace.name": "prod",
+            "k8s.pod.name": f"shop-7d9c5b-{n % 50}",
+            "telemetry.sdk.language": "go",
+        }
         requests.append(field(1, field(1, pairs(1, resource)) + field(2, field(1, field(1, b"access")) + run)))
     return requests
 

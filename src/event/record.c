@@ -7,7 +7,7 @@ static NOINLINE const Shape *learn(RecordLayout *layout, const RecordField *fiel
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     LOCK(&lock);
     if (layout->shape)
-        return layout->shape;
+        return atomic_load(&layout->shape);
     Str keys[COUNT(layout->order)];
     assert(count <= COUNT(keys));
     for (size_t i = 0; i < count; i++)

@@ -222,6 +222,7 @@ static void client_readable(void *state)
         hang_up(client);
     if (got <= 0)
         return;
+    assert(into);
     Str rest = {into - before, before + (size_t)got};
     Error err;
     bool ok = take_messages(client, &rest, &err);
@@ -231,10 +232,11 @@ static void client_readable(void *state)
     if (!ok)
         rest.len = 0;
     if (rest.len == 0 || rest.ptr != held->ptr) {
-        AUTO(buf_free) Buf old = *held;
+        Buf old = *held;
         *held = (Buf){0};
         if (rest.len > 0)
             buf_add(held, rest);
+        buf_free(&old);
     }
     held->len = rest.len;
     fluent->held_bytes += held->len - before;
@@ -273,7 +275,8 @@ static bool fluent_run(void *self, Source *source, Error *err)
 {
     static const Protocol protocol = {client_opened, client_readable, client_expired, client_retire, client_closed};
     Fluent *f = self;
-    AUTO(mem_free) char *scratch = f->scratch = mem_resize(NULL, READ_BYTES);
+    AUTO(mem_free) char *scratch = mem_resize(NULL, READ_BYTES);
+    f->scratch = scratch;
     AUTO(inlet_close) Inlet *inlet = f->inlet = inlet_open(source);
     return sockets_serve(&f->socket, inlet, source_id(source), &protocol, f, err);
 }

@@ -14,8 +14,8 @@ typedef struct Inlet Inlet;
 
 Inlet *inlet_open(Source *source);
 Loop *inlet_loop(const Inlet *inlet);
-void inlet_run(Inlet *inlet);    // until millrace is stopping
-void inlet_close(Inlet **inlet); // submits what is held
+void inlet_run(Inlet *inlet);      // until millrace is stopping
+void inlet_close(Inlet **address); // submits what is held
 
 // The batch to add to, until the next call or the return to the loop. It is submitted once full, or within a few
 // milliseconds. While there is no room this blocks, and so holds up every sender; it may acknowledge some first.

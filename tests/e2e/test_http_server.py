@@ -30,7 +30,9 @@ def request(body, headers=b""):
 
 def test_events_get_the_path_and_the_listed_headers_and_parameters(millrace):
     options = {"path": "/in", "strict_path": False, "host_key": "peer", "response_code": 202}
-    process, port = listen(millrace, JSON | options | {"headers": ["X-Team", "x-m-*", "Absent"], "query_parameters": ["q"]})
+    process, port = listen(
+        millrace, JSON | options | {"headers": ["X-Team", "x-m-*", "Absent"], "query_parameters": ["q"]}
+    )
     headers = {"x-team": "red", "X-M-One": "1", "Other": "no"}
     assert post(port, '{"q": 0}\r\n\n[{"X-Team": "own"}]', "/in/deep?q=a+b&r=2", headers) == (202, "")
     first, second = await_events(process, 2)

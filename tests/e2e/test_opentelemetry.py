@@ -32,9 +32,14 @@ DIRECT = [("grpc.enable_http_proxy", 0)]
 
 def start(millrace, sink=CONSOLE, grpc_options=None, **options):
     grpc_port, http_port = free_port(), free_port()
-    source = {"type": "opentelemetry", "http": {"address": f"127.0.0.1:{http_port}", "headers": options.pop("headers", [])}}
+    source = {
+        "type": "opentelemetry",
+        "http": {"address": f"127.0.0.1:{http_port}", "headers": options.pop("headers", [])},
+    }
     source |= {"grpc": {"address": f"127.0.0.1:{grpc_port}"} | (grpc_options or {})} | options
-    process = millrace.start("run", "-c", millrace.config({"sources": {"in": source}, "sinks": {"out": sink | {"inputs": ["in.*"]}}}))
+    process = millrace.start(
+        "run", "-c", millrace.config({"sources": {"in": source}, "sinks": {"out": sink | {"inputs": ["in.*"]}}})
+    )
     process.wait_for(f"listening on 127.0.0.1:{http_port}")
     return process, grpc_port, http_port
 
@@ -86,7 +91,9 @@ def test_events_have_vectors_shapes(millrace, as_json):
 
 def test_the_collectors_tables_are_made_and_filled(millrace, db):
     sink = {"type": "clickhouse", "endpoint": db.url(), "table": "otel_{{ %table }}", "create_table": True}
-    process, _, port = start(millrace, sink | {"skip_unknown_fields": False, "batch": {"timeout_secs": 0.05}}, shape="clickhouse")
+    process, _, port = start(
+        millrace, sink | {"skip_unknown_fields": False, "batch": {"timeout_secs": 0.05}}, shape="clickhouse"
+    )
     send_everything(port)
     wait_until(lambda: len(db.query("SHOW TABLES").split()) == 9)
     send_everything(port, as_json=True)
@@ -99,15 +106,46 @@ def test_the_collectors_tables_are_made_and_filled(millrace, db):
         return first
 
     log = row("logs", "TraceId != ''")
-    assert log.items() >= {"Timestamp": "2023-11-14 22:13:20.000000000", "Body": "hello", "ServiceName": "shop", "TraceId": TRACE, "SeverityNumber": 9, "ScopeSchemaUrl": "urn:s", "EventName": "greeting"}.items()
-    assert log["LogAttributes"] == ATTRIBUTES | {"int": "-5", "bool": "true", "whole": "2", "tiny": "1e-7", "bytes": "cmF3", "list": '[1,"a",2]', "map": '{"a":[true],"b":1.5}'}
+    assert (
+        log.items()
+        >= {
+            "Timestamp": "2023-11-14 22:13:20.000000000",
+            "Body": "hello",
+            "ServiceName": "shop",
+            "TraceId": TRACE,
+            "SeverityNumber": 9,
+            "ScopeSchemaUrl": "urn:s",
+            "EventName": "greeting",
+        }.items()
+    )
+    assert log["LogAttributes"] == ATTRIBUTES | {
+        "int": "-5",
+        "bool": "true",
+        "whole": "2",
+        "tiny": "1e-7",
+        "bytes": "cmF3",
+        "list": '[1,"a",2]',
+        "map": '{"a":[true],"b":1.5}',
+    }
     assert row("logs", "TraceId = ''")["Body"] == '{"k":1}'
-    assert row("traces", "Duration > 0").items() >= {"SpanKind": "Server", "StatusCode": "Error", "Duration": 10**9, "Events.Name": ["retry"], "Links.Attributes": [{"code": "200"}]}.items()
+    assert (
+        row("traces", "Duration > 0").items()
+        >= {
+            "SpanKind": "Server",
+            "StatusCode": "Error",
+            "Duration": 10**9,
+            "Events.Name": ["retry"],
+            "Links.Attributes": [{"code": "200"}],
+        }.items()
+    )
     assert row("traces_trace_id_ts")["TraceId"] == TRACE
     assert row("metrics_gauge").items() >= {"Value": 1.5, "MetricUnit": "Cel", "Attributes": {"code": "200"}}.items()
     assert row("metrics_sum").items() >= {"Value": -7, "IsMonotonic": True, "Exemplars.Value": [3]}.items()
     assert row("metrics_histogram").items() >= {"BucketCounts": [1, 5], "ExplicitBounds": [0.5], "Min": -3}.items()
-    assert row("metrics_exponential_histogram").items() >= {"Scale": -1, "NegativeOffset": -1, "PositiveBucketCounts": [2, 1]}.items()
+    assert (
+        row("metrics_exponential_histogram").items()
+        >= {"Scale": -1, "NegativeOffset": -1, "PositiveBucketCounts": [2, 1]}.items()
+    )
     assert row("metrics_summary").items() >= {"Count": 6, "ValueAtQuantiles.Value": [2]}.items()
 
 
@@ -122,7 +160,9 @@ def test_the_python_sdk_exports_all_three_signals(millrace, monkeypatch, protoco
             return {"endpoint": f"http://127.0.0.1:{grpc_port}", "compression": grpc.Compression.Gzip}
         return {"endpoint": f"http://127.0.0.1:{http_port}/v1/{signal}", "compression": Compression.Gzip}
 
-    logs, metrics, traces = (grpc_logs, grpc_metrics, grpc_traces) if protocol == "grpc" else (http_logs, http_metrics, http_traces)
+    logs, metrics, traces = (
+        (grpc_logs, grpc_metrics, grpc_traces) if protocol == "grpc" else (http_logs, http_metrics, http_traces)
+    )
     logging, tracing = LoggerProvider(), TracerProvider()
     logging.add_log_record_processor(SimpleLogRecordProcessor(logs.OTLPLogExporter(**options("logs"))))
     tracing.add_span_processor(SimpleSpanProcessor(traces.OTLPSpanExporter(**options("traces"))))
@@ -153,7 +193,10 @@ def test_grpc_calls_run_side_by_side_over_tls_and_are_refused_with_a_reason(mill
         assert refusal(b"", "/no.Such/Method").startswith("UNIMPLEMENTED")
         assert refusal(b"\x0a\x7f").startswith("INVALID_ARGUMENT: the protobuf is damaged")
         assert refusal(b"x" * 7_000_000) == "RESOURCE_EXHAUSTED: the body is over 6.0 MiB (max_body_bytes)"
-        bodies = [as_protobuf("logs", request("logs", [{"body": {"stringValue": "x" * size}}])) for size in [*range(500), 5_000_000]]
+        bodies = [
+            as_protobuf("logs", request("logs", [{"body": {"stringValue": "x" * size}}]))
+            for size in [*range(500), 5_000_000]
+        ]
         calls = [channel.unary_unary(EXPORT_LOGS).future(body, 60, login) for body in bodies]
         assert [call.result() for call in calls] == [b""] * 501
         process.stop()

@@ -43,11 +43,18 @@ def running(*command):
 
 
 def node_exporter(port):
-    return running("prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}", "--collector.disable-defaults", "--collector.cpu")
+    return running(
+        "prometheus-node-exporter",
+        f"--web.listen-address=127.0.0.1:{port}",
+        "--collector.disable-defaults",
+        "--collector.cpu",
+    )
 
 
 def series(labels, *parts):
-    return field(1, b"".join(field(1, field(1, k.encode()) + field(2, v.encode())) for k, v in labels.items()) + b"".join(parts))
+    return field(
+        1, b"".join(field(1, field(1, k.encode()) + field(2, v.encode())) for k, v in labels.items()) + b"".join(parts)
+    )
 
 
 def sample(value, millis=1700000000000):
@@ -69,13 +76,23 @@ def test_a_page_becomes_metrics_while_another_endpoint_hangs(millrace):
         threading.Thread(target=server.handle_request, daemon=True).start()
         hosts = [f"127.0.0.1:{port}" for port in (mute.getsockname()[1], server.server_port)]
         source = {"type": "prometheus_scrape", "endpoints": [f"http://{host}/metrics" for host in hosts]}
-        source |= {"instance_tag": "instance", "query": {"m": ["a b", "c"]}, "auth": {"strategy": "bearer", "token": "t"}}
+        source |= {
+            "instance_tag": "instance",
+            "query": {"m": ["a b", "c"]},
+            "auth": {"strategy": "bearer", "token": "t"},
+        }
         source |= {"scrape_interval_secs": 600, "scrape_timeout_secs": 600}
         process = millrace.start("run", "-c", to_console(millrace, source))
         got = {metric["name"]: metric for metric in await_events(process, 5)}
         process.stop()
     tags = {"path": 'a"b\\c\n', "instance": hosts[1], "exported_instance": "own"}
-    assert got["hits"] == {"name": "hits", "kind": "absolute", "counter": {"value": 3}, "tags": tags, "timestamp": "2023-11-14T22:13:20.123Z"}
+    assert got["hits"] == {
+        "name": "hits",
+        "kind": "absolute",
+        "counter": {"value": 3},
+        "tags": tags,
+        "timestamp": "2023-11-14T22:13:20.123Z",
+    }
     assert got["loose"]["gauge"] == {"value": -1500}
     buckets = [{"upper_limit": 0.5, "count": 1}, {"upper_limit": 2, "count": 4}]
     assert got["wait"]["aggregated_histogram"] == {"buckets": buckets, "count": 6, "sum": 9.5}
@@ -87,7 +104,11 @@ def test_a_page_becomes_metrics_while_another_endpoint_hangs(millrace):
 def test_node_exporter_is_scraped_and_prometheus_writes_it(millrace, db):
     exporter, receiver = free_port(), free_port()
     sources = {
-        "scraped": {"type": "prometheus_scrape", "endpoints": [f"http://127.0.0.1:{exporter}/metrics"], "scrape_interval_secs": 0.5},
+        "scraped": {
+            "type": "prometheus_scrape",
+            "endpoints": [f"http://127.0.0.1:{exporter}/metrics"],
+            "scrape_interval_secs": 0.5,
+        },
         "written": {"type": "prometheus_remote_write", "address": f"127.0.0.1:{receiver}", "path": "/api/v1/write"},
     }
     sink = {"type": "clickhouse", "endpoint": db.url(), "batch": {"timeout_secs": 0.05}}
@@ -96,15 +117,24 @@ def test_node_exporter_is_scraped_and_prometheus_writes_it(millrace, db):
         db.query(f"CREATE TABLE {name} (name String, tags Map(String, String), value Float64) ORDER BY name")
     job = {"job_name": "node", "static_configs": [{"targets": [f"127.0.0.1:{exporter}"]}]}
     remote = {"url": f"http://127.0.0.1:{receiver}/api/v1/write", "queue_config": {"batch_send_deadline": "100ms"}}
-    config = millrace.config({"global": {"scrape_interval": "500ms"}, "scrape_configs": [job], "remote_write": [remote]}, "prometheus.yaml")
+    config = millrace.config(
+        {"global": {"scrape_interval": "500ms"}, "scrape_configs": [job], "remote_write": [remote]}, "prometheus.yaml"
+    )
     flags = [f"--config.file={config}", "--web.listen-address=127.0.0.1:0", "--scrape.discovery-reload-interval=100ms"]
 
     def names(table):
-        return db.query(f"SELECT DISTINCT name, mapFilter((k, v) -> k NOT IN ('job', 'instance'), tags) FROM {table} WHERE match(name, '^(node|go)_') ORDER BY ALL")
+        own_tags = "mapFilter((key, _) -> key NOT IN ('job', 'instance'), tags)"
+        return db.query(f"SELECT DISTINCT name, {own_tags} FROM {table} WHERE match(name, '^(node|go)_')")
 
     process = millrace.start("run", "-c", millrace.config({"sources": sources, "sinks": sinks}))
     with node_exporter(exporter), running("prometheus", *flags, f"--storage.tsdb.path={millrace.folder}/tsdb"):
-        wait_until(lambda: "node_cpu_seconds_total" in names("written") and names("written").count("\n") == names("scraped").count("\n"), timeout=60)
+        wait_until(
+            lambda: (
+                "node_cpu_seconds_total" in names("written")
+                and names("written").count("\n") == names("scraped").count("\n")
+            ),
+            timeout=60,
+        )
         process.stop()
     assert "go_gc_duration_seconds\t{'quantile':'0.25'}" in names("scraped")
     assert rejects(millrace) == []
@@ -125,10 +155,21 @@ def test_remote_write_takes_types_from_metadata_and_keeps_native_histograms(mill
     )
     assert status == 200 and "no label __name__" in answer
     assert write(port, b"\x0a\x7fshort")[0] == post(port, "not snappy")[0] == 400
-    assert post(port, "", headers={"Content-Type": "application/x-protobuf;proto=io.prometheus.write.v2.Request"})[0] == 415
+    assert (
+        post(port, "", headers={"Content-Type": "application/x-protobuf;proto=io.prometheus.write.v2.Request"})[0]
+        == 415
+    )
     process.stop()
     hits, wait, *history = printed(process)
-    assert hits == {"name": "hits", "kind": "absolute", "counter": {"value": 2}, "tags": {"job": "a"}, "timestamp": "2023-11-14T22:13:20Z"}
+    assert hits == {
+        "name": "hits",
+        "kind": "absolute",
+        "counter": {"value": 2},
+        "tags": {"job": "a"},
+        "timestamp": "2023-11-14T22:13:20Z",
+    }
     buckets = [{"upper_limit": limit, "count": count} for limit, count in [(0, 1), (2, 2), (8, 1)]]
     assert wait["aggregated_histogram"] == {"buckets": buckets, "count": 4, "sum": 9}
-    assert [(metric["gauge"]["value"], metric["tags"]) for metric in history] == [(n, {"job": "b"}) for n in range(1000)]
+    assert [(metric["gauge"]["value"], metric["tags"]) for metric in history] == [
+        (n, {"job": "b"}) for n in range(1000)
+    ]

@@ -175,7 +175,13 @@ def test_rsyslog_forwards_into_clickhouse(millrace, db):
     port, folder = free_port(), millrace.folder
     db.query("CREATE TABLE logs (timestamp DateTime64(6), appname String, message String) ORDER BY timestamp")
     source = {"type": "syslog", "mode": "tcp", "address": f"127.0.0.1:{port}"}
-    sink = {"type": "clickhouse", "inputs": ["in"], "endpoint": db.url(), "table": "logs", "batch": {"timeout_secs": 0.05}}
+    sink = {
+        "type": "clickhouse",
+        "inputs": ["in"],
+        "endpoint": db.url(),
+        "table": "logs",
+        "batch": {"timeout_secs": 0.05},
+    }
     process = millrace.start("run", "-c", millrace.config({"sources": {"in": source}, "sinks": {"out": sink}}))
     process.wait_for("listening on")
     (folder / "app.log").write_text("".join(f"line {number}\n" for number in range(1000)))
@@ -204,7 +210,9 @@ def test_what_is_not_syslog_is_a_reject_between_good_neighbours(millrace):
 
 def test_statsd_lines_become_metrics(millrace):
     process, port = listen(millrace, {"type": "statsd", "mode": "udp"})
-    send_datagrams(port, b"web/hits  ok!:2|c|@0.5|#env:a:b,bare\nheat:7|g\nheat:-1|g\nbad:x|c\nwho:ann|s\nwait:250:500|ms|@0.1\n")
+    send_datagrams(
+        port, b"web/hits  ok!:2|c|@0.5|#env:a:b,bare\nheat:7|g\nheat:-1|g\nbad:x|c\nwho:ann|s\nwait:250:500|ms|@0.1\n"
+    )
 
     def timer(value):
         return {"name": "wait", "distribution": {"samples": [{"value": value, "rate": 10}], "statistic": "histogram"}}

@@ -89,7 +89,7 @@ static bool find_compression(Str name, Compression *format)
 // Gives 0, or the status to refuse with. Encodings are listed in the order in which they were applied.
 static int unpack(Buf *out, Str body, Str encodings, size_t max_bytes, Error *err)
 {
-    const char *comma = encodings.len ? memrchr(encodings.ptr, ',', encodings.len) : NULL;
+    const char *comma = encodings.ptr ? memrchr(encodings.ptr, ',', encodings.len) : NULL;
     Str last = str_trim(comma ? str_span(comma + 1, str_end(encodings)) : encodings);
     AUTO(buf_free) Buf inner = {0};
     Buf *into = comma ? &inner : out;

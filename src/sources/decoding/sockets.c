@@ -164,7 +164,7 @@ static bool run_datagrams(Sockets *sockets, Error *err)
     if ((sockets->fd = listen_bind(listen, SOCK_DGRAM, err)) < 0)
         return false;
     log_info(sockets->id, "listening on %s", listen_place(listen));
-    AUTO(mem_free) char *scratch = sockets->scratch = mem_resize(NULL, (size_t)DATAGRAMS_AT_ONCE * DATAGRAM_MAX_BYTES);
+    sockets->scratch = mem_resize(NULL, (size_t)DATAGRAMS_AT_ONCE * DATAGRAM_MAX_BYTES);
     Watch input;
     watch_fd(&input, inlet_loop(sockets->inlet), sockets->fd, EV_READ, on_datagrams, sockets);
     inlet_run(sockets->inlet);
@@ -173,6 +173,7 @@ static bool run_datagrams(Sockets *sockets, Error *err)
         continue;
     sockets->drop_gate.opens_at_ms = 0;
     report_drops(sockets);
+    free(sockets->scratch);
     listen_unbind(listen, sockets->fd);
     return true;
 }

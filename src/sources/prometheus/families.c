@@ -120,9 +120,10 @@ static Value combine(Arena *arena, Group *group)
     if (group->samples.count < 2 || samples[steps].role != ROLE_SUM || samples[steps + 1].role != ROLE_COUNT ||
         (steps > 0 && samples[steps - 1].role != ROLE_STEP))
         return value_null();
-    double sum = samples[steps].value, count = samples[steps + 1].value, below = 0;
+    double sum = samples[steps].value, count = samples[steps + 1].value;
     Value list = array_new(arena, steps);
-    for (const Sample *step = samples; step < samples + steps; below = step++->value) {
+    for (const Sample *step = samples; step < samples + steps; step++) {
+        double below = step > samples ? step[-1].value : 0;
         if (group->type == FAMILY_SUMMARY)
             array_push(arena, &list, metric_quantile(arena, step->bound, step->value));
         else if (!(step->value >= below) || (step->bound == INFINITY && step->value != count))

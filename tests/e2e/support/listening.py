@@ -31,7 +31,9 @@ def read_to_end(client: socket.socket) -> bytes:
         return b"".join(iter(lambda: client.recv(65536), b""))
 
 
-def post(port: int, body: bytes | str, path: str = "/", headers: Mapping[str, str] | None = None, method: str = "POST") -> tuple[int, str]:
+def post(
+    port: int, body: bytes | str, path: str = "/", headers: Mapping[str, str] | None = None, method: str = "POST"
+) -> tuple[int, str]:
     client = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
     try:
         client.request(method, path, body.encode() if isinstance(body, str) else body, dict(headers or {}))

@@ -29,14 +29,24 @@ def pairs(attributes: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def request(signal: str, items: list[Any], resource: dict[str, Any] | None = None) -> dict[str, Any]:
-    word, key = {"logs": ("Logs", "logRecords"), "metrics": ("Metrics", "metrics"), "traces": ("Spans", "spans")}[signal]
-    scope = {"scope": {"name": "lib", "version": "1", "attributes": pairs({"s": "t"})}, "schemaUrl": "urn:s", key: items}
+    word, key = {"logs": ("Logs", "logRecords"), "metrics": ("Metrics", "metrics"), "traces": ("Spans", "spans")}[
+        signal
+    ]
+    scope = {
+        "scope": {"name": "lib", "version": "1", "attributes": pairs({"s": "t"})},
+        "schemaUrl": "urn:s",
+        key: items,
+    }
     owner = {"attributes": pairs(resource or {"service.name": "shop"})}
     return {f"resource{word}": [{"resource": owner, "schemaUrl": "urn:r", f"scope{word}": [scope]}]}
 
 
 def as_protobuf(signal: str, body: dict[str, Any]) -> bytes:
-    kind = {"logs": ExportLogsServiceRequest, "metrics": ExportMetricsServiceRequest, "traces": ExportTraceServiceRequest}
+    kind = {
+        "logs": ExportLogsServiceRequest,
+        "metrics": ExportMetricsServiceRequest,
+        "traces": ExportTraceServiceRequest,
+    }
     text = re.sub(r'(?<=Id": ")\w+', lambda id_: base64.b64encode(bytes.fromhex(id_[0])).decode(), json.dumps(body))
     encoded: bytes = json_format.Parse(text, kind[signal]()).SerializeToString()
     return encoded
@@ -52,16 +62,37 @@ TOTALS = POINT | {"count": "6", "sum": 9.5}
 SPREAD = TOTALS | EXEMPLARS | {"min": -3, "max": 7}
 SIDES = {"positive": {"offset": 1, "bucketCounts": ["2", "1"]}, "negative": {"offset": -1, "bucketCounts": ["1", "1"]}}
 
-LOG = IDS | {"timeUnixNano": START, "observedTimeUnixNano": END, "severityNumber": 9, "severityText": "INFO", "flags": 1}
+LOG = IDS | {
+    "timeUnixNano": START,
+    "observedTimeUnixNano": END,
+    "severityNumber": 9,
+    "severityText": "INFO",
+    "flags": 1,
+}
 LOG |= {"body": any_value("hello"), "attributes": pairs(ATTRIBUTES), "eventName": "greeting"}
 CALL = IDS | LABELS | {"name": "GET /", "kind": 2, "parentSpanId": "b1" * 8, "traceState": "a=1"}
 CALL |= {"startTimeUnixNano": START, "endTimeUnixNano": END, "status": {"code": 2, "message": "broke"}}
 CALL |= {"events": [LABELS | {"name": "retry", "timeUnixNano": END}], "links": [IDS | LABELS]}
 METRICS = [
     {"name": "heat", "unit": "Cel", "description": "How warm.", "gauge": {"dataPoints": [POINT | {"asDouble": 1.5}]}},
-    {"name": "hits", "sum": {"aggregationTemporality": 1, "isMonotonic": True, "dataPoints": [POINT | EXEMPLARS | {"asInt": "-7"}]}},
-    {"name": "wait", "histogram": {"aggregationTemporality": 2, "dataPoints": [SPREAD | {"bucketCounts": ["1", "5"], "explicitBounds": [0.5]}]}},
-    {"name": "size", "exponentialHistogram": {"aggregationTemporality": 2, "dataPoints": [SPREAD | SIDES | {"scale": -1, "zeroCount": "1"}]}},
+    {
+        "name": "hits",
+        "sum": {"aggregationTemporality": 1, "isMonotonic": True, "dataPoints": [POINT | EXEMPLARS | {"asInt": "-7"}]},
+    },
+    {
+        "name": "wait",
+        "histogram": {
+            "aggregationTemporality": 2,
+            "dataPoints": [SPREAD | {"bucketCounts": ["1", "5"], "explicitBounds": [0.5]}],
+        },
+    },
+    {
+        "name": "size",
+        "exponentialHistogram": {
+            "aggregationTemporality": 2,
+            "dataPoints": [SPREAD | SIDES | {"scale": -1, "zeroCount": "1"}],
+        },
+    },
     {"name": "pause", "summary": {"dataPoints": [TOTALS | {"quantileValues": [{"quantile": 0.5, "value": 2}]}]}},
 ]
 EVERYTHING = {
