@@ -12,12 +12,17 @@ KNOWN = [
     (r"ip_subnet.*/0+\"", "the peer takes /0 for a full mask"),
     (r"compression_level\"?: -?\d{10}", "the peer cuts a compression level to 32 bits"),
     (r"strip_ansi.*millrace: [^\n]*\ufffd\"", "the peer drops a character that is cut short"),
-    (r"parse_(cbor|aws_alb_log|ruby_hash)!.*peer: \"<runtime error>", "millrace reads more than the peer"),
+    (r"parse_(cbor|cef|aws_alb_log|ruby_hash)!.*peer: \"<runtime error>", "millrace reads more than the peer"),
     (r"parse_common_log!.*peer: \{[^\n]*\"\"", "the peer takes nothing between two blanks for a field"),
     (r"parse_groks!.*millrace: [^\n]*\"\.+\":", "the peer drops a key that is all dots"),
     (r"decode_charset!.*millrace: [^\n]*\ufffd", "a run of bad bytes may give another number of U+FFFD"),
     (r"decode_punycode!.*\"validate\": (?!true|false)", "the peer does not look at an argument that it does not need"),
     (r"code_punycode!.*millrace: \"<runtime", "libidn2 is stricter than UTS 46 about labels with rare characters"),
+    (r"parse_(syslog|linux_authorization)!.*peer: [^\n]*\"\+\d{5}", "the peer takes five digits for a year"),
+    (r"parse_xml!.*<\?xml[^ ].*millrace: \"<runtime", "the peer takes a damaged declaration for an instruction"),
+    (r"parse_url!.*file:////", "the peer drops empty segments from the start of a file's path"),
+    (r"unflatten!.*separator\"?: \"\"", "millrace refuses an empty separator"),
+    (r"^error codes\n\{.*millrace: \[\d+\]\n  peer: \[\d+, ", "the peer may report a second error in one object"),
     (r"^result.* array \d+\n.*peer: \"<absent>\"$", "millrace knows that an item before a written one exists"),
 ]
 

@@ -3,7 +3,10 @@
 import os
 import pty
 import select
+import socket
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -30,6 +33,41 @@ def test_a_program_that_does_not_compile_shows_all_its_errors_and_runs_on_nothin
     assert result.stdout == ""
     assert "program:1:13: error[E103]" in result.stderr
     assert "program:2:6: error[E701]" in result.stderr
+
+
+class Echo(BaseHTTPRequestHandler):
+    def do_POST(self):
+        answer = f"{self.path} {self.headers['x-key']} ".encode() + self.rfile.read(int(self.headers["content-length"]))
+        self.send_response(200)
+        self.send_header("content-length", str(len(answer)))
+        self.end_headers()
+        self.wfile.write(answer)
+
+
+def test_http_request_gives_the_body_of_the_response(millrace):
+    with HTTPServer(("127.0.0.1", 0), Echo) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        program = f'http_request!("http://127.0.0.1:{server.server_port}/rack", "post", {{"x-key": "k"}}, "gpu-07")'
+        assert millrace.run("vrl", program, stdin="{}").json_lines() == ["/rack k gpu-07"]
+
+
+def test_dns_lookup_gives_the_records_of_the_answer(millrace):
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        server.settimeout(30)
+        options = f'{{"servers": ["127.0.0.1:{server.getsockname()[1]}"], "timeout": 30}}'
+        process = millrace.start("vrl", f'dns_lookup!("gpu-07.example", options: {options}).answers')
+        process.send("{}\n")
+        query, client = server.recvfrom(512)
+        header, record = (
+            bytes.fromhex("8180 0001 0001 0000 0000"),
+            bytes.fromhex("c00c 0001 0001 0000003c 0004 c0000207"),
+        )
+        server.sendto(query[:2] + header + query[12:] + record, client)
+        ((answer,),) = process.wait().json_lines()
+    assert (
+        answer.items() >= {"domainName": "gpu-07.example", "recordType": "A", "rData": "192.0.2.7", "ttl": 60}.items()
+    )
 
 
 def test_the_prompt_keeps_variables_and_the_event_and_waits_for_the_rest_of_a_block(millrace):
