@@ -32,6 +32,9 @@ typedef struct {
     X(run) \
     X(query) \
     X(db) \
+    X(import_whisper) \
+    X(import_serve) \
+    X(migrate) \
     X(validate) \
     X(test) \
     X(vrl) \

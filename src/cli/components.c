@@ -8,11 +8,15 @@
 // clang-format off
 #define COMPONENTS(X) \
     /* sources */ \
+    X(SourceType, chunk_file_source) \
+    X(SourceType, clickhouse_series_source) \
     X(SourceType, demo_logs_source) \
     X(SourceType, exec_source) \
     X(SourceType, file_source) \
     X(SourceType, fluent_source) \
+    X(SourceType, graphite_source) \
     X(SourceType, host_metrics_source) \
+    X(SourceType, metrictank_source) \
     X(SourceType, http_server_source) \
     X(SourceType, internal_logs_source) \
     X(SourceType, internal_metrics_source) \
@@ -26,6 +30,7 @@
     X(SourceType, syslog_source) \
     X(SourceType, vector_source) \
     X(SourceType, stdin_source) \
+    X(SourceType, whisper_source) \
     /* transforms */ \
     X(TransformType, aggregate_transform) \
     X(TransformType, dedupe_transform) \
@@ -39,6 +44,7 @@
     X(TransformType, sample_transform) \
     X(TransformType, tag_cardinality_limit_transform) \
     X(TransformType, throttle_transform) \
+    X(TransformType, series_names_transform) \
     /* sinks */ \
     X(SinkType, blackhole_sink) \
     X(SinkType, clickhouse_sink) \
@@ -48,6 +54,11 @@
     X(SinkType, prometheus_exporter_sink) \
     X(SinkType, prometheus_remote_write_sink) \
     X(SinkType, socket_sink) \
+    X(SinkType, chunk_file_sink) \
+    X(SinkType, clickhouse_series_sink) \
+    X(SinkType, metrictank_sink) \
+    X(SinkType, series_list_sink) \
+    X(SinkType, whisper_sink) \
     /* the end */
 // clang-format on
 

@@ -114,3 +114,27 @@ static Value read_value(Arena *arena, Wire *in, size_t depth)
 }
 
 Value msgpack_value(Arena *arena, Wire *in) { return read_value(arena, in, 0); }
+
+// `small` is the code of the form that has the number in its own low bits, below `limit`.
+static void put_head(Buf *out, uint32_t number, uint8_t small, uint32_t limit, uint8_t wide)
+{
+    wire_put_u8(out, number < limit ? (uint8_t)(small | number) : wide);
+    if (number >= limit)
+        wire_put_u32(out, __builtin_bswap32(number));
+}
+
+void msgpack_put_uint(Buf *out, uint32_t number) { put_head(out, number, 0x00, 128, 0xce); }
+void msgpack_put_array(Buf *out, uint32_t items) { put_head(out, items, 0x90, 16, 0xdd); }
+void msgpack_put_map(Buf *out, uint32_t pairs) { put_head(out, pairs, 0x80, 16, 0xdf); }
+
+void msgpack_put_text(Buf *out, Str text)
+{
+    put_head(out, (uint32_t)text.len, 0xa0, 32, 0xdb);
+    buf_add(out, text);
+}
+
+void msgpack_put_binary(Buf *out, Str bytes)
+{
+    put_head(out, (uint32_t)bytes.len, 0, 0, 0xc6);
+    buf_add(out, bytes);
+}

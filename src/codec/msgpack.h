@@ -1,4 +1,4 @@
-// msgpack.h: reading MessagePack, with strings that borrow from the input.
+// msgpack.h: reading MessagePack, with strings that borrow from the input; and writing it.
 #pragma once
 
 #include "base/wire.h"
@@ -25,3 +25,9 @@ typedef struct {
     bool is_invalid;
 } PackScan;
 void msgpack_scan(PackScan *scan, Str all_so_far);
+
+void msgpack_put_uint(Buf *out, uint32_t number);
+void msgpack_put_text(Buf *out, Str text);
+void msgpack_put_binary(Buf *out, Str bytes);
+void msgpack_put_array(Buf *out, uint32_t items);
+void msgpack_put_map(Buf *out, uint32_t pairs);

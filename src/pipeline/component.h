@@ -26,6 +26,7 @@ typedef struct {
     size_t size;
     const Option *options;
     EventType takes, gives; // sets; `gives` of a transform is 0 if it passes on the types that it gets
+    bool takes_series;      // whole, as series/series.h has them; others get a gauge for each point
 
     // Checks the options together and compiles what it can. `validate` runs it too, so it starts nothing and writes
     // nothing. Problems go in setup->report. May be NULL.

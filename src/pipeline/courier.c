@@ -65,6 +65,21 @@ void parcel_undo(Parcel *parcel)
     flight->rejects.len = flight->rows_put_back = flight->rows_rejected = 0;
 }
 
+bool parcel_finds_waiting(const Parcel *parcel, Str destination)
+{
+    const Flight *flight = (const Flight *)parcel;
+    AUTO(arena_free) Arena arena = {0};
+    Str prefix = name_sink_lanes(&(Buf){.arena = &arena}, owner_of(flight));
+    LaneSizes lanes = spool_lanes(flight->sink->commons->spool, prefix, &arena);
+    VEC_EACH (lane, &lanes) {
+        LaneName name;
+        name_parse_lane(lane->name, &(SinkName){0}, &name);
+        if (str_eq(name.destination, destination))
+            return true;
+    }
+    return false;
+}
+
 void parcel_count_doubled(Parcel *parcel, size_t rows)
 {
     Sink *sink = flight_of(parcel)->sink;
@@ -177,7 +192,8 @@ static void count_delivery(Flight *flight)
         note_trouble(flight, STR(""));
 
     LOCK(&sink->lock);
-    sink->deliveries.delivered += flight->parcel.rows - flight->rows_put_back - flight->rows_rejected;
+    sink->deliveries.delivered +=
+        flight->parcel.rows - MIN(flight->parcel.rows, flight->rows_put_back + flight->rows_rejected);
     sink->deliveries.rejected += flight->rows_rejected;
     sink->progress_ms = monotonic_ms();
     schedule_remove(sink, flight);

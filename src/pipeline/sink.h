@@ -159,5 +159,8 @@ void parcel_put_back(Parcel *parcel, LaneName lane, Block block);
 void parcel_reject(Parcel *parcel, const Event *row, Fault fault);
 void parcel_undo(Parcel *parcel); // forgets both
 
+// Whether any block for this destination of the same sink is still in the spool.
+bool parcel_finds_waiting(const Parcel *parcel, Str destination);
+
 // Counts rows that the destination may now get for a second time.
 void parcel_count_doubled(Parcel *parcel, size_t rows);

@@ -104,6 +104,17 @@ void work_emit(Work *work, Port port, const Event *event)
     work->gathered++;
 }
 
+static bool passes_series(const Component *from)
+{
+    VEC_EACH (output, &from->outputs)
+        VEC_EACH (reader, &output->readers)
+            if (!(*reader)->type->takes_series || !passes_series(*reader))
+                return false;
+    return true;
+}
+
+bool work_passes_series(const Work *work) { return passes_series(work->current->wired); }
+
 void work_drop(Work *work) { work->current->tally.dropped++; }
 
 void work_reject(Work *work, const Event *event, Fault fault)

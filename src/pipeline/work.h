@@ -27,6 +27,9 @@ Arena *work_arena(Work *work);
 // Sends a copy of the event on. Its values become shared: whoever writes to them next copies them first.
 void work_emit(Work *work, Port port, const Event *event);
 
+// Whether all that lies downstream sets `takes_series`.
+bool work_passes_series(const Work *work);
+
 // Counts an event that the config asked to drop.
 void work_drop(Work *work);
 

@@ -46,6 +46,7 @@ static void *client_opened(void *context, Stream *stream)
     Client *client = NEW(Client);
     *client =
         (Client){sockets, stream, {sockets->decoder, sockets->decoder->fields}, sockets->options->idle_timeout_ms};
+    client->feed.is_cut_short = sockets->options->needs_delimiter;
     stream_expire_in(stream, client->patience_ms);
     return client;
 }

@@ -12,6 +12,7 @@ typedef struct {
     SocketMode mode;
     ListenOptions listen;
     int64_t shutdown_timeout_ms, idle_timeout_ms;
+    bool needs_delimiter; // a stream that ends in the middle of a frame leaves a reject
 } SocketOptions;
 
 // All but `mode` and `listen.address`, whose defaults are each source's own.
