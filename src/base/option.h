@@ -84,6 +84,8 @@ typedef struct Option {
     {                                                       \
         .name = (name_), .type = OPT_IGNORED, .help = (why) \
     }
+// Ends a table for which Vector ignores unknown options: they get a warning instead of an error.
+#define OPTION_OTHERS_IGNORED OPTION_IGNORED("*", "")
 #define OPTION_REFUSED(name_, why)                          \
     {                                                       \
         .name = (name_), .type = OPT_REFUSED, .help = (why) \

@@ -57,6 +57,8 @@ static bool add_mention(Table *table, const Option *option, const char *name)
 {
     if (option->type != OPT_IGNORED && option->type != OPT_REFUSED)
         return false;
+    if (strcmp(option->name, "*") == 0)
+        return true;
     Buf *list = option->type == OPT_IGNORED ? &table->ignored : &table->refused;
     buf_format(list, "%s`%s`", list->len > 0 ? ", " : "", name);
     return true;

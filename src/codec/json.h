@@ -12,6 +12,13 @@ bool json_parse(Arena *arena, Str text, Value *value, Error *err);
 // The same, but containers nested deeper than `max_depth` stay as their own text.
 bool json_parse_shallow(Arena *arena, Str text, size_t max_depth, Value *value, Error *err);
 
+// What json_parse() would say, in parts. The problem is NULL if there is none.
+typedef struct {
+    const char *problem;
+    size_t offset;
+} JsonFault;
+JsonFault json_fault(Arena *arena, Str text);
+
 // Compact, with keys in order. Timestamps print as RFC 3339, regexes as their pattern, floats always with a fraction
 // or an exponent (null if not finite), and bytes that are not UTF-8 as U+FFFD.
 void json_print(Buf *out, Value value);

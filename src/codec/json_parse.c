@@ -14,12 +14,15 @@ typedef struct {
     const char *start, *end;
     size_t max_depth;
     Error *err;
+    JsonFault *fault; // or NULL
 } Parser;
 
 static ALWAYS_INLINE const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value);
 
 static NOINLINE const char *refuse(const Parser *p, const char *at, const char *problem)
 {
+    if (p->fault)
+        *p->fault = (JsonFault){problem, (size_t)(at - p->start)};
     size_t line = 1;
     const char *line_start = p->start;
     for (const char *c = p->start; c < at; c++) {
@@ -295,16 +298,28 @@ static ALWAYS_INLINE const char *parse_value(const Parser *p, const char *at, si
     return after;
 }
 
-bool json_parse_shallow(Arena *arena, Str text, size_t max_depth, Value *value, Error *err)
+static bool parse_text(Parser p, Str text, Value *value)
 {
-    if (text.len == 0)
-        text = STR("");
-    Parser p = {arena, text.ptr, str_end(text), max_depth, err};
+    p.start = text.len > 0 ? text.ptr : "";
+    p.end = p.start + text.len;
     const char *at = parse_value(&p, p.start, 0, value);
     if (!at)
         return false;
     next_token(&p, &at);
     return at == p.end || refuse(&p, at, "expected nothing more");
+}
+
+bool json_parse_shallow(Arena *arena, Str text, size_t max_depth, Value *value, Error *err)
+{
+    return parse_text((Parser){arena, .max_depth = max_depth, .err = err}, text, value);
+}
+
+JsonFault json_fault(Arena *arena, Str text)
+{
+    JsonFault fault = {0};
+    Error err;
+    parse_text((Parser){arena, .max_depth = SIZE_MAX, .err = &err, .fault = &fault}, text, &(Value){0});
+    return fault;
 }
 
 bool json_parse(Arena *arena, Str text, Value *value, Error *err)

@@ -170,8 +170,9 @@ static void check_known(const Parser *parser, const ConfigNode *member, const ch
     VEC_EACH (slot, &slots)
         if (slot->option->type != OPT_IGNORED && slot->option->type != OPT_REFUSED)
             suggestion_offer(&suggestion, str_of(slot->option->name));
-    report_error(parser->report, member->key_place, "%s%sunknown option %s%s", owner, *owner ? ": " : "",
-                 quoted(suggestion.typed).text, report_hint(&suggestion).text);
+    (is_listed(&slots, "*") ? report_warning : report_error)(
+        parser->report, member->key_place, "%s%sunknown option %s%s", owner, *owner ? ": " : "",
+        quoted(suggestion.typed).text, report_hint(&suggestion).text);
 }
 
 static void parse_map(const Parser *parser, const ConfigNode *map, Place place, const char *owner, OptionSlots slots)

@@ -61,7 +61,8 @@ typedef struct {
         OPTION(BatchOptions, max_bytes, OPT_BYTES, bytes, "or at about this many bytes before compression,",        \
                .positive = true),                                                                                   \
         OPTION_NAMED("timeout_secs", BatchOptions, timeout_ms, OPT_SECONDS, "1",                                    \
-                     "or when its first event has waited this long.")
+                     "or when its first event has waited this long."),                                              \
+        OPTION_OTHERS_IGNORED
 #define OPTION_BATCH(Struct, field, events, bytes)                   \
     OPTION(Struct, field, OPT_GROUP, NULL, "When a request closes.", \
            .group = ((const Option[]){BATCH_OPTIONS(events, bytes), {0}}))

@@ -22,6 +22,7 @@ static const Option healthcheck_options[] = {
     OPTION_NAMED("enabled", SinkOptions, healthcheck, OPT_BOOL, "true", "Whether to check the server at start."),
     OPTION_IGNORED("timeout", "the check has the timeout of any other request."),
     OPTION_IGNORED("uri", "the check goes to the sink's own endpoint."),
+    OPTION_OTHERS_IGNORED,
     {0},
 };
 
@@ -87,6 +88,7 @@ const Option request_options[] = {
                  .positive = true),
     OPTION_IGNORED("retry_jitter_mode", "waits are always spread at random over their second half"),
     OPTION_IGNORED("adaptive_concurrency", "a backlog makes requests larger, and not more"),
+    OPTION_OTHERS_IGNORED,
     {0},
 };
 

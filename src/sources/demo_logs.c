@@ -132,6 +132,7 @@ static const Option options[] = {
     OPTION(DemoLogs, count, OPT_COUNT, NULL, "End after this many lines."),
     DECODING_OPTIONS(DemoLogs),
     LOG_NAMESPACE_OPTION(DemoLogs),
+    OPTION_OTHERS_IGNORED,
     {0},
 };
 

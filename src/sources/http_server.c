@@ -111,6 +111,7 @@ static const Option options[] = {
     OPTION(HttpSource, encoding, OPT_CHOICE, "auto", "An older way to choose `framing` and `decoding`.",
            CHOICES("auto", "text", "ndjson", "json", "binary")),
     LOG_NAMESPACE_OPTION(HttpSource),
+    OPTION_OTHERS_IGNORED,
     {0},
 };
 

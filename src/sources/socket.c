@@ -34,6 +34,7 @@ static const Option options[] = {
     HOST_KEY_OPTION(Socket),
     OPTION(Socket, port_key, OPT_TEXT, "port", "The field for the sender's port. Empty for none."),
     LOG_NAMESPACE_OPTION(Socket),
+    OPTION_OTHERS_IGNORED,
     {0},
 };
 

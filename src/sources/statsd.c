@@ -46,6 +46,7 @@ static const Option options[] = {
                  "In names, turn `/` into `-` and blanks into `_`, and remove other symbols but `_-.`."),
     OPTION_NAMED("convert_to", Statsd, parsing.convert_to, OPT_CHOICE, "seconds", "The unit for timers.",
                  CHOICES("seconds", "milliseconds")),
+    OPTION_OTHERS_IGNORED,
     {0},
 };
 

@@ -31,6 +31,7 @@ static const Option options[] = {
     OPTION(Syslog, max_length, OPT_BYTES, "8MiB", "A longer message becomes a reject.", .positive = true),
     HOST_KEY_OPTION(Syslog),
     LOG_NAMESPACE_OPTION(Syslog),
+    OPTION_OTHERS_IGNORED,
     {0},
 };
 

@@ -1,5 +1,6 @@
 #include "vrl/machine.h"
 
+#include "vrl/caught.h"
 #include "vrl/deadline.h"
 
 Value machine_blame(Machine *m, const Expr *e, Value shown)
@@ -210,18 +211,6 @@ Value eval_assign_variable(Machine *m, const Expr *e)
     return value_shared(value);
 }
 
-static Value error_message(Machine *m)
-{
-    const Expr *culprit = m->run->culprit;
-    Buf text = {.arena = m->call.arena};
-    if (culprit->op == OP_CALL) {
-        buf_add(&text, culprit->call->name);
-        buf_add_text(&text, ": ");
-    }
-    buf_add_text(&text, m->call.err->text);
-    return value_string(buf_str(&text));
-}
-
 Value eval_catch(Machine *m, const Expr *e)
 {
     const Expr *ok = e->items[1], *err = e->items[2];
@@ -230,7 +219,7 @@ Value eval_catch(Machine *m, const Expr *e)
     Value value = eval(m, e->items[0]), message = value_null();
     bool succeeded = !has_failed(value);
     if (!succeeded && !m->call.is_quiet)
-        message = error_message(m);
+        message = value_string(caught_text(m->call.arena, m->run->culprit, m->shown, m->call.err->text));
     m->run->culprit = NULL;
     m->call.is_quiet = was_quiet;
     if (ok->op != OP_DISCARD && !store(m, ok, succeeded ? value : e->value))
