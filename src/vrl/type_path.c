@@ -87,10 +87,10 @@ static Type set_from_open_end(Arena *arena, const Contents *items, Path path, Ty
 {
     size_t distance = distance_from_end(path.items[0]), length = contents_length(items);
     Members known = fill_gaps(arena, items, distance, items->rest);
-    Type moved = distance > length ? type_with(contents_any(arena, items), distance > length + 1 ? K_NULL : 0)
-                                   : type_of(K_NEVER);
+    Type moved = distance > length ? contents_any(arena, items) : type_of(K_NEVER);
     VEC_EACH (item, &known) {
-        Type type = type_union(arena, item->type, moved);
+        bool may_be_padding = item->index > 0 && item->index + length < distance;
+        Type type = type_with(type_union(arena, item->type, moved), may_be_padding ? K_NULL : 0);
         if (item->index < distance)
             type = type_only(type, K_ANY & ~K_UNDEFINED);
         if (item->index + distance >= length)

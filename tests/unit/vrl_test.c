@@ -173,3 +173,8 @@ TEST(vrl_writes_domain_names_of_any_script_in_ascii_and_back)
     }
     expect_contains(problem_of("decode_punycode!(\"xn--a.example\")", "{}"), "is not valid");
 }
+
+TEST(a_write_from_the_end_of_an_array_leaves_its_first_item_as_vrl_types_it)
+{
+    expect_json(run("a = keys(.); a[-2] = \"x\"; upcase(a[0])").result, "\"X\"");
+}
