@@ -15,6 +15,7 @@
     X(SourceType, file_source) \
     X(SourceType, fluent_source) \
     X(SourceType, graphite_source) \
+    X(SourceType, gnmi_source) \
     X(SourceType, host_metrics_source) \
     X(SourceType, metrictank_source) \
     X(SourceType, http_server_source) \

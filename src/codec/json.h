@@ -19,6 +19,11 @@ typedef struct {
 } JsonFault;
 JsonFault json_fault(Arena *arena, Str text);
 
+// The same as json_parse(), but an integer from 2^63 to 2^64 - 1 stays one: a VALUE_INT with its bits and a mark that
+// nothing else knows of, so keep it out of events.
+bool json_parse_exact(Arena *arena, Str text, Value *value, Error *err);
+static inline bool json_is_unsigned(Value integer) { return integer.len; }
+
 // Compact, with keys in order. Timestamps print as RFC 3339, regexes as their pattern, floats always with a fraction
 // or an exponent (null if not finite), and bytes that are not UTF-8 as U+FFFD.
 void json_print(Buf *out, Value value);

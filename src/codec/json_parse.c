@@ -15,6 +15,7 @@ typedef struct {
     size_t max_depth;
     Error *err;
     JsonFault *fault; // or NULL
+    bool keeps_unsigned;
 } Parser;
 
 static ALWAYS_INLINE const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value);
@@ -140,9 +141,12 @@ static NOINLINE const char *parse_hard_number(const Parser *p, const char *start
             return NULL;
     }
     int64_t integer;
+    uint64_t natural;
     double real;
     if (number_parse_int(str_span(start, at), &integer))
         *value = integer ? value_int(integer) : value_float(-0.0);
+    else if (p->keeps_unsigned && number_parse_uint(str_span(start, at), &natural))
+        *value = (Value){.kind = VALUE_INT, .len = true, .integer = (int64_t)natural};
     else if (number_parse_float(str_span(start, at), &real) && isfinite(real))
         *value = value_float(real);
     else
@@ -320,6 +324,11 @@ JsonFault json_fault(Arena *arena, Str text)
     Error err;
     parse_text((Parser){arena, .max_depth = SIZE_MAX, .err = &err, .fault = &fault}, text, &(Value){0});
     return fault;
+}
+
+bool json_parse_exact(Arena *arena, Str text, Value *value, Error *err)
+{
+    return parse_text((Parser){arena, .max_depth = SIZE_MAX, .err = err, .keeps_unsigned = true}, text, value);
 }
 
 bool json_parse(Arena *arena, Str text, Value *value, Error *err)

@@ -60,6 +60,12 @@ static ConfigNode *read_document(Document doc, Str text, ReadFormat *read)
     return tree;
 }
 
+ConfigNode *config_read_text(Arena *arena, const char *name, Str text, bool is_json, Report *report)
+{
+    Document doc = {arena, report, name, &(Expansions){0}, &(ConfigInput){.no_expansion = true}};
+    return read_document(doc, text, is_json ? json_read : yaml_read);
+}
+
 static const Dialect *find_dialect(const Dialect *const *dialects, const ConfigNode *tree)
 {
     if (!tree || tree->kind != NODE_MAP)

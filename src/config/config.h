@@ -67,6 +67,9 @@ typedef struct {
 Config *config_load(const ConfigInput *input, Report *report);
 void config_free(Config *config);
 
+// The tree of some YAML or JSON that is not a config, so no variables are expanded. NULL if it is bad.
+ConfigNode *config_read_text(Arena *arena, const char *name, Str text, bool is_json, Report *report);
+
 bool config_is_given(const ConfigInput *input); // whether it names any file or folder
 
 // The data folder of a user who names none.

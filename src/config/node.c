@@ -103,3 +103,14 @@ Value node_value(Arena *arena, const ConfigNode *node)
     }
     return node->kind == NODE_LIST ? list : value_object(object_of_fields(arena, fields.items, fields.count));
 }
+
+ConfigNode *node_clone(Arena *arena, const ConfigNode *node)
+{
+    ConfigNode *clone = node_copy(arena, node);
+    clone->key = node->key ? arena_text(arena, str_of(node->key)) : NULL;
+    clone->text = node->text ? arena_text(arena, node_str(node)) : NULL;
+    clone->written = node->written ? arena_text(arena, str_of(node->written)) : NULL;
+    for (size_t i = 0; i < clone->count; i++)
+        clone->items[i] = node_clone(arena, node->items[i]);
+    return clone;
+}

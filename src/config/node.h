@@ -38,7 +38,8 @@ static inline Str node_str(const ConfigNode *scalar) { return (Str){scalar->text
 
 ConfigNode *node_new(Arena *arena, NodeKind kind, Place place);
 void node_add(Arena *arena, ConfigNode *container, ConfigNode *item);
-ConfigNode *node_copy(Arena *arena, const ConfigNode *node); // shares the items, but not the list of them
+ConfigNode *node_copy(Arena *arena, const ConfigNode *node);  // shares the items, but not the list of them
+ConfigNode *node_clone(Arena *arena, const ConfigNode *node); // shares nothing but the names of files
 
 // Whether two trees say the same, wherever they were written and in whatever order their keys are. Either may be NULL.
 bool node_equal(const ConfigNode *a, const ConfigNode *b);

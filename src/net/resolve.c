@@ -9,18 +9,18 @@
 #include <unistd.h>
 
 // Shared by the thread that asks and the one that waits; whichever leaves last frees it.
-typedef struct {
+struct Lookup {
     atomic_int holders;
     atomic_bool done;
     int done_fd, problem;
     struct addrinfo *addresses;
     char service[8], host[];
-} Lookup;
+};
 
-static void lookup_release(Lookup **held)
+void lookup_release(Lookup **held)
 {
     Lookup *lookup = *held;
-    if (--lookup->holders > 0)
+    if (!lookup || --lookup->holders > 0)
         return;
     if (lookup->addresses)
         freeaddrinfo(lookup->addresses);
@@ -44,31 +44,30 @@ static void *lookup_run(void *argument)
     return NULL;
 }
 
-static bool lookup_wait(Lookup *lookup, Patience patience, Error *err)
+Lookup *lookup_start(const char *host, uint16_t port)
 {
-    if ((lookup->done_fd = eventfd(0, EFD_CLOEXEC)) < 0)
-        return fail(err, ERR_RETRY, "eventfd: %m");
-    lookup->holders++;
-    pthread_detach(thread_start("resolve", lookup_run, lookup));
-    while (!lookup->done)
-        if (!patience_wait(patience, lookup->done_fd, POLLIN, err))
-            return false;
-    return !lookup->problem || fail(err, ERR_RETRY, "%s", gai_strerror(lookup->problem));
-}
-
-struct addrinfo *resolve(const char *host, uint16_t port, Patience patience, Error *err)
-{
-    AUTO(lookup_release) Lookup *lookup = mem_alloc(sizeof(Lookup) + strlen(host) + 1);
+    Lookup *lookup = mem_alloc(sizeof(Lookup) + strlen(host) + 1);
     lookup->holders = 1;
     lookup->done_fd = -1;
     memcpy(lookup->host, host, strlen(host));
     snprintf(lookup->service, sizeof lookup->service, "%u", port);
-
     lookup_ask(lookup, AI_NUMERICHOST);
-    if (lookup->problem && !lookup_wait(lookup, patience, err)) {
-        error_wrap(err, "resolving %s", host);
-        return NULL;
+    if (lookup->problem && (lookup->done_fd = eventfd(0, EFD_CLOEXEC)) >= 0) {
+        lookup->holders++;
+        pthread_detach(thread_start("resolve", lookup_run, lookup));
+    } else {
+        lookup->problem = lookup->problem ? EAI_SYSTEM : 0;
+        lookup->done = true;
     }
+    return lookup;
+}
+
+int lookup_pending_fd(const Lookup *lookup) { return lookup->done ? -1 : lookup->done_fd; }
+
+struct addrinfo *lookup_take(Lookup *lookup, Error *err)
+{
+    if (lookup->problem)
+        error_set(err, ERR_RETRY, "resolving %s: %s", lookup->host, gai_strerror(lookup->problem));
     struct addrinfo *addresses = lookup->addresses;
     lookup->addresses = NULL;
     return addresses;
@@ -87,4 +86,15 @@ bool host_port_parse(Str text, HostPort *parsed, Error *err)
     snprintf(parsed->host, sizeof parsed->host, "%.*s", STR_ARG(host));
     parsed->port = (uint16_t)port;
     return true;
+}
+
+struct addrinfo *resolve(const char *host, uint16_t port, Patience patience, Error *err)
+{
+    AUTO(lookup_release) Lookup *lookup = lookup_start(host, port);
+    for (int fd; (fd = lookup_pending_fd(lookup)) >= 0;)
+        if (!patience_wait(patience, fd, POLLIN, err)) {
+            error_wrap(err, "resolving %s", host);
+            return NULL;
+        }
+    return lookup_take(lookup, err);
 }

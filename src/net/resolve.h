@@ -14,3 +14,10 @@ bool host_port_parse(Str text, HostPort *parsed, Error *err);
 
 // The host's addresses for TCP, for freeaddrinfo(). Errors are ERR_RETRY.
 struct addrinfo *resolve(const char *host, uint16_t port, Patience patience, Error *err);
+
+// The same in steps, for an event loop: wait for the descriptor, unless it is -1, and then take the addresses.
+typedef struct Lookup Lookup;
+Lookup *lookup_start(const char *host, uint16_t port);
+int lookup_pending_fd(const Lookup *lookup);
+struct addrinfo *lookup_take(Lookup *lookup, Error *err);
+void lookup_release(Lookup **held); // at any time; NULL is fine

@@ -5,12 +5,10 @@
 #include "net/resolve.h"
 #include "net/tls.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
-#include <openssl/x509v3.h>
 
 struct Tcp {
     int fd;
@@ -72,12 +70,6 @@ static bool await_retry(Tcp *tcp, ssize_t result, short events, Patience patienc
     return result < 0 ? fail(err, ERR_RETRY, "%m") : fail(err, ERR_RETRY, "the server closed the connection");
 }
 
-static bool is_address(const char *host)
-{
-    struct in_addr unused;
-    return strchr(host, ':') || inet_pton(AF_INET, host, &unused) == 1;
-}
-
 static bool shake_hands(Tcp *tcp, const char *host, const TlsOptions *options, Patience patience, Error *err)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
@@ -88,23 +80,13 @@ static bool shake_hands(Tcp *tcp, const char *host, const TlsOptions *options, P
         err->kind = ERR_RETRY;
         return fail_in(err, "tls");
     }
-    SSL_set_fd(tcp->tls, tcp->fd);
-    SSL_set_mode(tcp->tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS);
-    const char *name = options->server_name ? options->server_name : host;
-    if (!is_address(name))
-        SSL_set_tlsext_host_name(tcp->tls, name);
-    SSL_set_hostflags(tcp->tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    if (tls_checks_name(options) && SSL_set1_host(tcp->tls, name) != 1)
-        return fail(err, ERR_RETRY, "%s cannot be checked against a certificate", quoted(str_of(name)).text);
+    if (!tls_aim(tcp->tls, tcp->fd, host, options, err))
+        return false;
 
     ERR_clear_error();
     for (int result; (result = SSL_connect(tcp->tls)) != 1;) {
-        if (await_retry(tcp, result, POLLIN, patience, err))
-            continue;
-        long verdict = SSL_get_verify_result(tcp->tls);
-        if (verdict != X509_V_OK && tls_checks_chain(options))
-            return fail(err, ERR_RETRY, "the server's certificate: %s", X509_verify_cert_error_string(verdict));
-        return fail_in(err, "starting TLS");
+        if (!await_retry(tcp, result, POLLIN, patience, err))
+            return tls_explain_handshake(tcp->tls, err);
     }
     return true;
 }

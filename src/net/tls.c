@@ -3,9 +3,11 @@
 #include "base/file.h"
 #include "base/utf8.h"
 
+#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <openssl/pkcs12.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 typedef STACK_OF(X509) Chain;
 
@@ -129,4 +131,31 @@ bool tls_check(const TlsOptions *options, Error *err)
     bool usable = load_files(context, options, err);
     SSL_CTX_free(context);
     return usable;
+}
+
+static bool is_address(const char *host)
+{
+    struct in_addr unused;
+    return strchr(host, ':') || inet_pton(AF_INET, host, &unused) == 1;
+}
+
+bool tls_aim(SSL *tls, int fd, const char *host, const TlsOptions *options, Error *err)
+{
+    SSL_set_fd(tls, fd);
+    SSL_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS);
+    const char *name = options->server_name ? options->server_name : host;
+    if (!is_address(name))
+        SSL_set_tlsext_host_name(tls, name);
+    SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    if (tls_checks_name(options) && SSL_set1_host(tls, name) != 1)
+        return fail(err, ERR_RETRY, "%s cannot be checked against a certificate", quoted(str_of(name)).text);
+    return true;
+}
+
+bool tls_explain_handshake(const SSL *tls, Error *err)
+{
+    long verdict = SSL_get_verify_result(tls);
+    if (verdict != X509_V_OK && SSL_get_verify_mode(tls) != SSL_VERIFY_NONE)
+        return fail(err, ERR_RETRY, "the server's certificate: %s", X509_verify_cert_error_string(verdict));
+    return fail_in(err, "starting TLS");
 }

@@ -9,6 +9,11 @@
 // can be renewed without a restart. Errors are ERR_CONFIG and name the option.
 bool tls_configure(SSL_CTX *context, const TlsOptions *options, Error *err);
 
+// Readies a client's connection for its handshake, with the name that the certificate must have. Errors are ERR_RETRY.
+bool tls_aim(SSL *tls, int fd, const char *host, const TlsOptions *options, Error *err);
+// Improves the error of a handshake that failed, and gives false.
+bool tls_explain_handshake(const SSL *tls, Error *err);
+
 // Whether the files that the options name can be used. If they name none, OpenSSL is left untouched.
 bool tls_check(const TlsOptions *options, Error *err);
 

@@ -42,7 +42,7 @@ typedef struct {
 // Keeps an event that cannot go on, for `millrace rejects`, and says so in the log.
 void work_reject(Work *work, const Event *event, Fault fault);
 
-// Waits until the source's earlier batches are in the spool, for a sink that must see some events in order.
+// Waits until the source's earlier batches are in the spool, for a sink or a decode() that must see events in order.
 void work_await_turn(Work *work);
 
 // For a source's decode(), between frames, and a transform's tick() and flush(): if a slice has gathered, takes it

@@ -66,6 +66,12 @@ void inlet_settle(Inlet *inlet)
         keep_promises(inlet, UINT64_MAX, source_sync(inlet->source));
 }
 
+void inlet_drain(Inlet *inlet)
+{
+    submit(inlet);
+    source_sync(inlet->source);
+}
+
 Batch *inlet_batch(Inlet *inlet)
 {
     if (inlet->batch && !batch_is_full(inlet->batch))

@@ -28,3 +28,6 @@ void inlet_acknowledge(Inlet *inlet, Acknowledge *done, void *context);
 
 // Blocks until every acknowledgement that is due has been made.
 void inlet_settle(Inlet *inlet);
+
+// Blocks until workers are done with all that has been added.
+void inlet_drain(Inlet *inlet);

@@ -52,3 +52,6 @@ static inline Str regex_group(const RegexScan *scan, size_t group)
         return (Str){0};
     return str_span(scan->subject.ptr + scan->spans[2 * group], scan->subject.ptr + scan->spans[2 * group + 1]);
 }
+
+// Takes the next piece off a replacement that is not empty: plain text, or the group that $1 or ${name} stands for.
+Str regex_next_piece(const RegexScan *scan, Str *replacement);

@@ -170,7 +170,9 @@ static bool insert(Delivery *delivery)
         return false;
     if (!is_unconfirmed)
         parcel_allow_overtakes(parcel, schema->remembered_inserts);
+    int64_t started_ms = monotonic_ms();
     if (send_insert(delivery, &memo)) {
+        insert_meters_observe(delivery->ch, parcel->rows, monotonic_ms() - started_ms);
         if (is_unconfirmed && !schema->deduplicates)
             count_doubled(delivery, "the table or a view's target does not deduplicate");
         return true;

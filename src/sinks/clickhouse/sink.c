@@ -109,6 +109,7 @@ static void clickhouse_stop(void *self)
         log_warn(ch->id, "%" PRIu64 " fields had no column", ch->unknown_fields);
     if (ch->expired_rows > 0)
         log_warn(ch->id, "%" PRIu64 " rows were already past their table's TTL", ch->expired_rows);
+    probe_remove(ch->meters.probe);
     catalog_close(ch);
     if (ch->embedded)
         embedded_stop(ch->embedded);
@@ -125,6 +126,8 @@ static bool clickhouse_start(void *self, Sink *sink, Pace *pace, Error *err)
     }
     ch->cancel = sink_cancel(sink);
     catalog_open(ch);
+    ch->meters = (InsertMeters){PTHREAD_MUTEX_INITIALIZER};
+    ch->meters.probe = probe_add(insert_meters_read, ch);
     Failure failure;
     if (!look_at_server(ch, ch->catalog.client, &failure) && ch->shared->healthcheck && globals->healthchecks.enabled) {
         if (globals->healthchecks.require_healthy) {

@@ -16,6 +16,7 @@
 #include "clickhouse/embedded.h"
 #include "clickhouse/encoder.h"
 #include "clickhouse/schema.h"
+#include "pipeline/meter.h"
 #include "pipeline/selection.h"
 #include "pipeline/sink.h"
 #include "pipeline/template.h"
@@ -30,6 +31,16 @@ typedef struct {
     pthread_mutex_t checking; // held by whoever is asking the server
     Client *client;           // for the workers
 } Catalog;
+
+typedef struct {
+    double up_to[16], count, sum;
+} InsertHistogram;
+
+typedef struct {
+    pthread_mutex_t lock;
+    InsertHistogram rows, seconds;
+    Probe *probe;
+} InsertMeters;
 
 typedef struct {
     const char *enabled, *wait_for_processing, *wait_for_processing_timeout, *deduplicate, *max_data_size,
@@ -77,6 +88,7 @@ typedef struct {
     Embedded *embedded;
     const Cancel *cancel;
     Catalog catalog;
+    InsertMeters meters;
     _Atomic uint64_t unknown_fields, expired_rows;
 } ClickHouse;
 
@@ -95,6 +107,10 @@ bool catalog_find(ClickHouse *ch, Str destination, Schema **schema, bool *is_cur
 Schema *catalog_fetch(ClickHouse *ch, Client *client, Str destination, Failure *failure);
 bool catalog_first_mention(ClickHouse *ch, Str destination, Str subject); // for what the log should hear once
 void schema_advice(Buf *out, const Schema *schema);                       // nothing if it needs none
+
+// meters.c
+void insert_meters_observe(ClickHouse *ch, size_t rows, int64_t took_ms);
+void insert_meters_read(void *self, Readings *out);
 
 // rows.c
 typedef struct {

@@ -1,6 +1,4 @@
 // Finding, splitting and replacing by a string or a regex.
-#include "base/encoding.h"
-#include "base/number.h"
 #include "vrl/stdlib/text.h"
 
 static Value truth_of(RegexResult result) { return result == REGEX_FAILED ? value_failed() : value_bool(result); }
@@ -63,36 +61,6 @@ static Value vrl_split(Call *call, const Value *args)
     return result == REGEX_FAILED ? value_failed() : parts;
 }
 
-// Takes "name" or "{name}" from the text after a "$".
-static bool take_reference(Str *rest, Str *name)
-{
-    size_t len = 0;
-    if (str_starts_with(*rest, STR("{"))) {
-        const char *close = memchr(rest->ptr, '}', rest->len);
-        if (!close)
-            return false;
-        *name = str_span(rest->ptr + 1, close);
-        len = name->len + 2;
-    } else {
-        while (len < rest->len && (digit_value(rest->ptr[len]) < 36 || rest->ptr[len] == '_'))
-            len++;
-        *name = str_take(*rest, len);
-    }
-    *rest = str_skip(*rest, len);
-    return len > 0;
-}
-
-static Str group_named(const RegexScan *scan, Str name)
-{
-    uint64_t number;
-    if (number_parse_uint(name, &number))
-        return regex_group(scan, number);
-    for (size_t i = 1; i < scan->span_count && name.len > 0; i++)
-        if (str_eq(regex_group_name(scan->regex, i), name))
-            return regex_group(scan, i);
-    return STR("");
-}
-
 // Writes what is to stand in the place of one match.
 typedef bool Substitute(Call *call, Buf *out, const Finder *finder, Str with);
 
@@ -104,15 +72,10 @@ static bool substitute_text(Call *call, Buf *out, const Finder *finder, Str with
 
 static bool substitute_groups(Call *call, Buf *out, const Finder *finder, Str with)
 {
-    for (const char *dollar; (dollar = memchr(with.ptr, '$', with.len));) {
-        Str plain = str_span(with.ptr, dollar), name = {0};
-        with = str_skip(with, plain.len + 1);
-        bool is_reference = !str_consume(&with, STR("$")) && take_reference(&with, &name);
-        if (!call_append(call, out, plain) ||
-            !call_append(call, out, is_reference ? group_named(&finder->scan, name) : STR("$")))
+    while (with.len > 0)
+        if (!call_append(call, out, regex_next_piece(&finder->scan, &with)))
             return false;
-    }
-    return call_append(call, out, with);
+    return true;
 }
 
 static bool substitute_closure(Call *call, Buf *out, const Finder *finder, Str with)

@@ -1,0 +1,296 @@
+#include "sources/gnmi/gnmi.h"
+
+#include "config/options.h"
+#include "net/tls.h"
+
+enum {
+    PIECE_BYTES = 64 << 10,       // its rows fit in a core's cache
+    WHOLE_PIECE_BYTES = 16 << 20, // for an output that needs notifications whole
+    SHED_BYTES = 4 << 20,
+};
+
+// In a batch, one of these stands before each notification.
+typedef struct {
+    const Feed *feed;
+    size_t len;
+} Frame;
+
+static void add_frame(Gnmi *gnmi, const Feed *feed, Str head, Str body)
+{
+    Batch *batch = inlet_batch(gnmi->inlet);
+    buf_add_bytes(&batch->bytes, &(Frame){feed, head.len + body.len}, sizeof(Frame));
+    buf_add(&batch->bytes, head);
+    buf_add(&batch->bytes, body);
+}
+
+// Each piece repeats the timestamp and the prefix, wherever in the message they stand.
+static NOINLINE void add_pieces(Gnmi *gnmi, const Feed *feed, Str notification, GrpcMessage within)
+{
+    AUTO(buf_free) Buf head = {0};
+    VEC(const char *) cuts = {0};
+    const char *start = notification.ptr, *shed = start;
+    VEC_PUSH(&cuts, start);
+    for (Proto in = proto_open(notification, &(bool){0}); proto_next(&in); start = in.at) {
+        if (in.tag >> 3 == NOTIFICATION_TIMESTAMP || in.tag >> 3 == NOTIFICATION_PREFIX)
+            buf_add(&head, head.len < PIECE_BYTES ? str_span(start, in.at) : STR(""));
+        if ((size_t)(in.at - cuts.items[cuts.count - 1]) > MAX(gnmi->piece_bytes, head.len) &&
+            start > cuts.items[cuts.count - 1])
+            VEC_PUSH(&cuts, start);
+        if (in.at - shed > SHED_BYTES && (shed = in.at))
+            grpc_message_shed(within);
+    }
+    VEC_PUSH(&cuts, str_end(notification));
+    for (size_t i = 1; i < cuts.count; i++) {
+        add_frame(gnmi, feed, buf_str(&head), str_span(cuts.items[i - 1], cuts.items[i]));
+        grpc_message_shed(within);
+    }
+    free(cuts.items);
+}
+
+void gnmi_take_notification(Gnmi *gnmi, const Feed *feed, Str notification, GrpcMessage within)
+{
+    if (LIKELY(notification.len <= gnmi->piece_bytes))
+        add_frame(gnmi, feed, STR(""), notification);
+    else
+        add_pieces(gnmi, feed, notification, within);
+}
+
+static void gnmi_decode(__attribute__((unused)) const void *self, const Batch *batch, Work *work)
+{
+    for (Wire in = {buf_str(&batch->bytes)}; in.rest.len > 0;) {
+        Frame frame;
+        memcpy(&frame, wire_bytes(&in, sizeof frame).ptr, sizeof frame);
+        feed_decode(frame.feed, wire_bytes(&in, frame.len), batch->received, work);
+    }
+}
+
+static void gnmi_replay(__attribute__((unused)) const void *self, const Event *rejected, Work *work)
+{
+    work_reject(work, rejected, (Fault){"the device sent it damaged, and no option can mend that"});
+}
+
+void gnmi_end_if_finished(Gnmi *gnmi)
+{
+    if (gnmi->unfinished == 0 && !gnmi->awaits_targets)
+        event_base_loopexit(gnmi->dialer.loop, NULL);
+}
+
+// A thousand a second, to spare the resolver and the devices' login server.
+static void start_devices(const Devices *devices)
+{
+    for (size_t i = 0; i < devices->count; i++)
+        device_start(devices->items[i], (int64_t)i / 20 * 20);
+}
+
+static bool is_once_only(const Gnmi *gnmi)
+{
+    VEC_EACH (subscription, &gnmi->subscriptions)
+        if (subscription->mode != MODE_ONCE)
+            return false;
+    return true;
+}
+
+// A target that is as it was keeps its streams, and one in the config itself wins over a loaded one.
+static void update_devices(Gnmi *gnmi, Loaded *loaded)
+{
+    AUTO(map_free) Map fresh = {0};
+    VEC_EACH (device, &loaded->devices)
+        map_set(&fresh, str_of((*device)->node->key), *device);
+    Devices kept = {0}, gone = {0}, added = {0};
+    VEC_EACH (item, &gnmi->devices) {
+        Device *old = *item, *now = map_get(&fresh, str_of(old->node->key));
+        bool stays = !old->is_loaded || (now ? node_equal(old->node, now->node)
+                                             : map_get(&loaded->unusable, str_of(old->node->key)) != NULL);
+        VEC_PUSH(stays ? &kept : &gone, old);
+        if (stays)
+            map_remove(&fresh, str_of(old->node->key));
+        else
+            device_stop(old);
+    }
+    VEC_EACH (device, &loaded->devices) {
+        bool is_new = map_get(&fresh, str_of((*device)->node->key)) == *device;
+        if (is_new) {
+            VEC_PUSH(&added, *device);
+            VEC_PUSH(&kept, *device);
+        } else {
+            device_free(*device);
+        }
+    }
+    log_info(gnmi->id, "the loader added %zu targets and removed %zu; there are %zu", added.count, gone.count,
+             kept.count);
+    {
+        LOCK(&gnmi->lock);
+        free(gnmi->devices.items);
+        gnmi->devices = kept;
+    }
+    if (gone.count > 0)
+        inlet_drain(gnmi->inlet);
+    VEC_EACH (device, &gone)
+        device_free(*device);
+    start_devices(&added);
+    free(gone.items);
+    free(added.items);
+    gnmi->awaits_targets = !is_once_only(gnmi);
+    gnmi_end_if_finished(gnmi);
+}
+
+static bool gnmi_run(void *self, Source *source, Error *err)
+{
+    Gnmi *gnmi = self;
+    HttpServer *api = NULL;
+    if (gnmi->api &&
+        !(api = http_server_open(NULL, gnmi->id, &gnmi->api->http, (HttpHandler){gnmi_serve, .context = gnmi}, err)))
+        return fail_in(err, "api");
+    Probe *probe = probe_add(gnmi_read_meters, gnmi);
+    gnmi->inlet = inlet_open(source);
+    gnmi->dialer.loop = inlet_loop(gnmi->inlet);
+    gnmi->awaits_targets = gnmi->loader;
+    TargetLoader *loader = gnmi->loader ? loader_start(gnmi, update_devices) : NULL;
+    start_devices(&gnmi->devices);
+
+    inlet_run(gnmi->inlet);
+
+    loader_stop(loader);
+    VEC_EACH (device, &gnmi->devices)
+        device_stop(*device);
+    inlet_close(&gnmi->inlet);
+    probe_remove(probe);
+    http_server_close(api);
+    return gnmi->abandoned == 0 || !is_once_only(gnmi) ||
+           fail(err, ERR_FATAL, "devices refused %zu of the subscriptions", gnmi->abandoned);
+}
+
+static bool expect_map(Setup *setup, const ConfigNode *node)
+{
+    return !node || node->kind == NODE_MAP || setup_fail(setup, node->key, "expected a map");
+}
+
+static bool add_output(Gnmi *gnmi, Setup *setup, Output *output, const ConfigNode *node)
+{
+    VEC_PUSH_IN(setup->arena, &gnmi->outputs, output);
+    bool ok = output_prepare(output, setup, node, gnmi->processors);
+    gnmi->piece_bytes = MAX(gnmi->piece_bytes, output_needs_whole(output) ? WHOLE_PIECE_BYTES : PIECE_BYTES);
+    return ok;
+}
+
+static bool prepare_outputs(Gnmi *gnmi, Setup *setup)
+{
+    if (!gnmi->output_nodes || gnmi->output_nodes->count == 0)
+        return add_output(gnmi, setup, &gnmi->main_output, setup->node);
+    for (const Option *option = output_options; option->name; option++)
+        if (node_get(setup->node, option->name))
+            return setup_fail(setup, option->name, "with `outputs`, this belongs in each of them");
+    setup_remove_main_output(setup);
+    bool ok = true;
+    VEC_EACH (item, gnmi->output_nodes) {
+        Output *output = ARENA_NEW(setup->arena, Output);
+        output->port = setup_add_output(setup, output->name = (*item)->key);
+        ok &= options_parse(setup->arena, *item, arena_format(setup->arena, "outputs.%s", output->name),
+                            &(OptionTarget){output_options, output}, 1, setup->report) &&
+              add_output(gnmi, setup, output, *item);
+    }
+    return ok;
+}
+
+static bool prepare_subscriptions(Gnmi *gnmi, Setup *setup)
+{
+    bool ok = gnmi->subscription_nodes->count > 0 || setup_fail(setup, "subscriptions", "there is none");
+    VEC_EACH (node, gnmi->subscription_nodes) {
+        Subscription subscription;
+        ok &= subscription_prepare(&subscription, *node, setup);
+        VEC_PUSH_IN(setup->arena, &gnmi->subscriptions, subscription);
+        VEC_EACH (name, &subscription.outputs)
+            if (!node_get(gnmi->output_nodes, *name))
+                ok = refuse_at(setup->report, node_get(*node, "outputs")->place,
+                               "subscriptions.%s: there is no output named %s", (*node)->key,
+                               quoted(str_of(*name)).text);
+    }
+    return ok;
+}
+
+// The targets share their defaults, so the first that is wrong ends the search.
+static bool prepare_devices(Gnmi *gnmi, Setup *setup)
+{
+    for (size_t i = 0; gnmi->target_nodes && i < gnmi->target_nodes->count; i++) {
+        Device *device = device_new(gnmi, gnmi->target_nodes->items[i], &gnmi->dialer, setup->report);
+        if (!device)
+            return false;
+        VEC_PUSH(&gnmi->devices, device);
+    }
+    return gnmi->devices.count > 0 || gnmi->loader || setup_fail(setup, "targets", "there is none, and no loader");
+}
+
+static bool gnmi_prepare(void *self, Setup *setup)
+{
+    Gnmi *gnmi = self;
+    const LoaderOptions *loader = gnmi->loader;
+    Error err;
+    gnmi->id = setup->id;
+    gnmi->globals = setup->globals;
+    gnmi->room.folder = setup->globals->data_dir;
+    gnmi->room.free_bytes = setup->globals->memory_bytes / 8;
+    pthread_mutex_init(&gnmi->lock, NULL);
+    if (loader && !loader->path == !loader->url)
+        return setup_fail(setup, "loader", "it needs a path or a url");
+    if (loader && !(auth_check(&loader->auth, &err) && tls_check(&loader->tls, &err)))
+        return setup_fail(setup, "loader", "%s", err.text);
+    if (gnmi->api && !http_server_check(&gnmi->api->http, &err))
+        return setup_fail(setup, "api", "%s", err.text);
+    const ConfigNode *maps[] = {gnmi->target_nodes, gnmi->defaults, gnmi->subscription_nodes, gnmi->processors,
+                                gnmi->output_nodes};
+    for (size_t i = 0; i < COUNT(maps); i++)
+        if (!expect_map(setup, maps[i]))
+            return false;
+    size_t errors = setup->report->errors;
+    bool ok = prepare_outputs(gnmi, setup);
+    return prepare_subscriptions(gnmi, setup) && ok && prepare_devices(gnmi, setup) && setup->report->errors == errors;
+}
+
+static void gnmi_release(void *self)
+{
+    Gnmi *gnmi = self;
+    VEC_EACH (device, &gnmi->devices)
+        device_free(*device);
+    VEC_EACH (output, &gnmi->outputs)
+        chain_free((*output)->chain);
+    free(gnmi->devices.items);
+    dialer_free(&gnmi->dialer);
+}
+
+static const Option options[] = {
+    OPTION_NAMED("targets", Gnmi, target_nodes, OPT_NODE, NULL,
+                 "The devices, by name or address. Each is a map of these.", .group = target_options),
+    OPTION(Gnmi, defaults, OPT_NODE, NULL, "The same options, for every target that leaves them out."),
+    OPTION(Gnmi, loader, OPT_SECTION, NULL,
+           "More targets, from a map in the form of gnmic's `targets` that is read again and again.",
+           .group = loader_options, .group_size = sizeof(LoaderOptions)),
+    OPTION_NAMED("subscriptions", Gnmi, subscription_nodes, OPT_NODE, NULL, "By name. Each is a map of these.",
+                 .group = subscription_options, .required = true),
+    OPTION_NAMED("max_msg_size", Gnmi, room.max_message_bytes, OPT_BYTES, "512MiB", "A larger message ends its stream.",
+                 .positive = true),
+    OPTION(Gnmi, extra_tags, OPT_BOOL, "true",
+           "Add the `event_tags`, and a subscription's `target` as the tag `subscription-target`."),
+    OPTION_INLINE(Gnmi, main_output, output_options),
+    OPTION_NAMED("outputs", Gnmi, output_nodes, OPT_NODE, NULL,
+                 "In place of the one output, several by name, each with the options from `format` to here. An input "
+                 "names one as `ID.NAME`."),
+    OPTION(Gnmi, processors, OPT_NODE, NULL, "gnmic's event processors, by name. Each is a map with one of these.",
+           .group = processor_options),
+    OPTION(Gnmi, api, OPT_SECTION, NULL, "Serve the state of each subscription over HTTP.", .group = api_options,
+           .group_size = sizeof(ApiOptions)),
+    {0},
+};
+
+const SourceType gnmi_source = {
+    .component = {.kind = COMPONENT_SOURCE,
+                  .name = "gnmi",
+                  .help = "Subscribe to the telemetry of network devices.",
+                  .size = sizeof(Gnmi),
+                  .options = options,
+                  .gives = EVENT_LOG | EVENT_METRIC,
+                  .prepare = gnmi_prepare,
+                  .release = gnmi_release},
+    .run = gnmi_run,
+    .decode = gnmi_decode,
+    .replay = gnmi_replay,
+};

@@ -1,0 +1,44 @@
+// notification.h: a SubscribeResponse on the wire, and the events that gnmic makes of it.
+#pragma once
+
+#include "codec/protobuf.h"
+#include "sources/gnmi/event.h"
+#include "sources/gnmi/path.h"
+
+enum { RESPONSE_UPDATE = 1, RESPONSE_SYNC = 3, RESPONSE_ERROR = 4 };
+enum { NOTIFICATION_TIMESTAMP = 1, NOTIFICATION_PREFIX = 2, NOTIFICATION_UPDATE = 4, NOTIFICATION_DELETE = 5 };
+
+// An Update or a delete, read as far as its path.
+typedef struct {
+    bool is_delete;
+    Str message;
+    GnmiPath path;
+    Str typed_value, old_value; // a null `ptr` if absent
+} Change;
+
+typedef struct {
+    Arena *arena;
+    Str message;
+    bool malformed; // what came before the damage is still read
+    int64_t timestamp;
+    GnmiPath prefix; // its target may be changed before the first event is made
+    Str prefix_name;
+    const Object *meta; // the tags that every event of the subscription gets
+
+    Proto rest;
+    bool is_at_deletes, has_deletes;
+    Change change;
+
+    // Neighbouring updates mostly have the same keys, and then share their tags.
+    Object *last_tags;
+    VEC(PathPart) last_keys;
+} Notification;
+
+void notification_open(Notification *note, Arena *arena, Str message, const Object *meta);
+
+// Moves on to the next change: each update, and then each delete.
+bool notification_next(Notification *note);
+
+// Both are about the current change, and fail with ERR_DATA if it is damaged.
+bool notification_event(Notification *note, GnmiEvent *event, Error *err);
+bool notification_print_value(Notification *note, Buf *out, Error *err); // as JSON, not flattened
