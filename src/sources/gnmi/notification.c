@@ -234,6 +234,38 @@ static void print_pair(Buf *out, Proto typed)
     buf_add_char(out, '}');
 }
 
+static bool print_typed(Buf *out, Proto typed, size_t depth, Error *err);
+
+// Inside a value that is printed whole, Go shows each item with the name of its type, and leaves its JSON unread.
+static bool print_item_struct(Buf *out, Proto typed, size_t depth, Error *err)
+{
+    static const char *const names[] = {"", "StringVal", "IntVal", "UintVal", "BoolVal", "BytesVal", "FloatVal", "DecimalVal", "LeaflistVal", "AnyVal", "JsonVal", "JsonIetfVal", "AsciiVal", "ProtoBytes", "DoubleVal"};
+    buf_format(out, typed.tag ? "{\"Value\":{\"%s\":" : "{\"Value\":%s", names[typed.tag >> 3]);
+    const char *end = typed.tag ? "}}" : "}";
+    typed.tag = is_json(typed) ? PROTO_BYTES(TYPED_BYTES) : typed.tag;
+    bool ok = print_typed(out, typed, depth, err);
+    buf_add_text(out, end);
+    return ok;
+}
+
+// At depth 0 it is a plain array, and below that Go's struct.
+static bool print_leaf_list(Buf *out, Proto list, size_t depth, Error *err)
+{
+    if (depth == VALUE_MAX_DEPTH)
+        return fail(err, ERR_DATA, "leaf-lists are nested deeper than %d levels", VALUE_MAX_DEPTH);
+    size_t count = 0;
+    buf_add_char(out, depth ? '{' : '[');
+    for (Proto in = proto_open(list.bytes, list.malformed); proto_next(&in);) {
+        if (in.tag != PROTO_BYTES(1))
+            continue;
+        buf_add_text(out, count++ ? "," : depth ? "\"element\":[" : "");
+        if (!(depth ? print_item_struct : print_typed)(out, read_typed(in.bytes, list.malformed), depth + 1, err))
+            return false;
+    }
+    buf_add_text(out, !depth ? "]" : count ? "]}" : "}");
+    return true;
+}
+
 static bool print_typed(Buf *out, Proto typed, size_t depth, Error *err)
 {
     Datum scalar;
@@ -244,21 +276,10 @@ static bool print_typed(Buf *out, Proto typed, size_t depth, Error *err)
         if (typed.bytes.len > 0 && !parse_json(out->arena, typed.bytes, &json, err))
             return false;
         go_json_print(out, json);
-    } else if (typed.tag >> 3 != TYPED_LEAF_LIST) {
-        print_pair(out, typed);
-    } else if (depth == VALUE_MAX_DEPTH) {
-        return fail(err, ERR_DATA, "leaf-lists are nested deeper than %d levels", VALUE_MAX_DEPTH);
+    } else if (typed.tag >> 3 == TYPED_LEAF_LIST) {
+        return print_leaf_list(out, typed, depth, err);
     } else {
-        buf_add_char(out, '[');
-        size_t count = 0;
-        for (Proto in = proto_open(typed.bytes, typed.malformed); proto_next(&in);) {
-            if (in.tag != PROTO_BYTES(1))
-                continue;
-            buf_add_text(out, count++ ? "," : "");
-            if (!print_typed(out, read_typed(in.bytes, typed.malformed), depth + 1, err))
-                return false;
-        }
-        buf_add_char(out, ']');
+        print_pair(out, typed);
     }
     return true;
 }
@@ -350,5 +371,5 @@ bool notification_print_value(Notification *note, Buf *out, Error *err)
 {
     bool malformed = false;
     read_change(&note->change, note->arena, &malformed);
-    return print_typed(out, read_value(&note->change, &malformed), 0, err) && check_sound(malformed, err);
+    return print_typed(out, read_value(&note->change, &malformed), 1, err) && check_sound(malformed, err);
 }

@@ -116,7 +116,7 @@ CASES = {
     ),
     "subscription-target": Case(PORTS, subscription={"target": "COUNTERS_DB"}),
     "add-target": Case(PORTS, output={"add-target": "if-not-present"}),
-    "target-template": Case(PORTS, output={"add-target": "overwrite", "target-template": '{{ index . "site" }}-{{ .source | host }}'}),
+    "target-template": Case(PORTS, output={"add-target": "overwrite", "target-template": '{{ index . "site" }}-{{ .source }}'}),
     "strings-names": ports(
         "strings",
         value_names=["octets$"],
@@ -143,7 +143,7 @@ CASES = {
     "value-tag": ports("value-tag", value_name=DESCRIPTION, tag_name="description", consume=True),
     "value-tag-v2": ports("value-tag-v2", rules=[{"value-name": DESCRIPTION}]),
     "group-by": ports("group-by", tags=["interface_name"]),
-    "merge": ports("merge"),
+    "merge": ports("merge", always=False),
     "ieeefloat32": of_values("ieeefloat32", {"raw": FLOAT32, "text": base64.b64encode(FLOAT32).decode(), "bad": "?", "n": 1}),
     "data-convert": of_values("data-convert", {"a": 1536, "b": "2048", "c": "1.5 MB", "d": "x", "e": 0.3, "f": "8kb"}, to="KiB", keep=True),
     "data-convert-bits": of_values("data-convert", {"a-octets": 1234567, "b": "3GiB"}, to="mb", old="octets", new="mb", **{"from": "KB"}),

@@ -118,7 +118,7 @@ static void combine(void *self, Pass *pass, GnmiEvents *events)
         GnmiEvents others = {0};
         size_t chosen = 0;
         VEC_EACH (event, events)
-            if (!step->selector.condition || condition_test(step->selector.condition, pass, event) == TRUTH_YES)
+            if (!step->selector.condition || jq_test(step->selector.condition, pass, event) == TRUTH_YES)
                 events->items[chosen++] = *event;
             else
                 VEC_PUSH_IN(pass->arena, &others, *event);

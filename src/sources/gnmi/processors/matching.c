@@ -4,7 +4,7 @@
 static Truth selects_event(const Selector *selector, const Pass *pass, const GnmiEvent *event)
 {
     if (selector->condition)
-        return condition_test(selector->condition, pass, event);
+        return jq_test(selector->condition, pass, event);
     VEC_EACH (leaf, &event->values)
         if (selects_leaf(selector, pass, leaf))
             return TRUTH_YES;

@@ -138,7 +138,7 @@ static bool read_float32(__attribute__((unused)) const Converter *converter, con
 static bool ieeefloat32(void *self, Pass *pass, GnmiEvent *event)
 {
     const Program *condition = ((Selector *)self)->condition;
-    if (!condition || condition_test(condition, pass, event) == TRUTH_YES)
+    if (!condition || jq_test(condition, pass, event) == TRUTH_YES)
         convert_leaves(self, pass, event, read_float32);
     return true;
 }
@@ -146,7 +146,7 @@ static bool ieeefloat32(void *self, Pass *pass, GnmiEvent *event)
 const Option ieeefloat32_processor_options[] = {SELECT_CONDITION, SELECT_VALUE_NAMES, {0}};
 PROCESSOR(ieeefloat32, Converter, .prepare = selector_prepare, .each = ieeefloat32);
 
-// 0 for an unknown unit.
+// 0 for an unknown unit. To gnmic a KB is a KiB, while a kb is 1000 bits.
 static double bytes_in(Str unit)
 {
     if (str_is(unit, "b") || str_is(unit, "B") || unit.len == 0)
@@ -155,7 +155,7 @@ static double bytes_in(Str unit)
     const char *scales = is_bits ? "kmgtpezy" : "KMGTPEZY", *scale = memchr(scales, unit.ptr[0], 8);
     if (!scale || !(is_bits || is_binary || str_is(str_skip(unit, 1), "B")))
         return 0;
-    return pow(is_binary ? 1024 : 1000, (double)(scale - scales + 1)) / (is_bits ? 8 : 1);
+    return pow(is_bits ? 1000 : 1024, (double)(scale - scales + 1)) / (is_bits ? 8 : 1);
 }
 
 // "1.5", "1.5KB" or "1.5 KB"

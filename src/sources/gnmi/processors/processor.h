@@ -50,7 +50,7 @@ const Regex *builder_regex(const Builder *builder, const char *option, const cha
 const Program *builder_condition(const Builder *builder, const char *jq);
 
 typedef enum { TRUTH_ERROR = -1, TRUTH_NO, TRUTH_YES } Truth;
-Truth condition_test(const Program *condition, const Pass *pass, const GnmiEvent *event);
+Truth jq_test(const Program *condition, const Pass *pass, const GnmiEvent *event);
 
 // The subset of jq that conditions are written in, as a VRL program. Errors are ERR_CONFIG.
 bool jq_translate(Arena *arena, Str jq, Str *vrl, Error *err);

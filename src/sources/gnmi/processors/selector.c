@@ -69,7 +69,7 @@ bool selects_tag(const Selector *selector, const Pass *pass, const Object *tags,
            patterns_match(&selector->tags, pass, as_str(tags->values[index]));
 }
 
-Truth condition_test(const Program *condition, const Pass *pass, const GnmiEvent *event)
+Truth jq_test(const Program *condition, const Pass *pass, const GnmiEvent *event)
 {
     ArenaMark mark = arena_mark(pass->arena);
     Event subject = {gnmi_event_value(pass->arena, event, pass->event_name), .type = EVENT_LOG};

@@ -79,11 +79,11 @@ static Str apply(const Edit *edit, const Pass *pass, Str text)
 static void edit_leaf(const Strings *strings, const Pass *pass, Leaf leaf, Leaves *out)
 {
     VEC_EACH (edit, &strings->edits) {
-        if (edit->is_of_name && edit->keep)
+        Str name = edit->is_of_name ? apply(edit, pass, leaf.name) : leaf.name;
+        if (edit->keep && !str_eq(name, leaf.name))
             VEC_PUSH_IN(pass->arena, out, leaf);
-        if (edit->is_of_name)
-            leaf.name = apply(edit, pass, leaf.name);
-        else if (leaf.datum.type == DATUM_STRING)
+        leaf.name = name;
+        if (!edit->is_of_name && leaf.datum.type == DATUM_STRING)
             leaf.datum.text = apply(edit, pass, leaf.datum.text);
     }
     VEC_PUSH_IN(pass->arena, out, leaf);
