@@ -89,7 +89,7 @@ static void add_string_labels(Arena *arena, FieldList *labels, const GnmiEvent *
         VEC_PUSH_IN(arena, labels, labels->items[i]);
 }
 
-void emit_metrics(const Passage *passage, const GnmiEvent *event)
+void gnmi_emit_metrics(const Passage *passage, const GnmiEvent *event)
 {
     Arena *arena = passage->arena;
     FIELD_LIST(labels);

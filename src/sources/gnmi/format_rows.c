@@ -69,7 +69,7 @@ static void fill_value(const Passage *passage, Value *row, Datum datum)
         fill_quoted_number(passage->arena, row, datum.text);
 }
 
-void emit_rows(const Passage *passage, const GnmiEvent *event)
+void gnmi_emit_rows(const Passage *passage, const GnmiEvent *event)
 {
     const Feed *feed = passage->feed;
     const Value *tag = tag_find(event->tags, STR("target"));

@@ -102,7 +102,7 @@ static void print_event(Buf *out, GnmiEvent *event, Str name)
     buf_add_char(out, '}');
 }
 
-void emit_event_text(const Passage *passage, const GnmiEvents *events)
+void gnmi_emit_event_text(const Passage *passage, const GnmiEvents *events)
 {
     Buf out = {.arena = passage->arena};
     bool is_split = passage->output->split_events;
@@ -156,7 +156,7 @@ static void print_update(Buf *out, const GnmiPath *path, Str value)
     buf_format(out, "%.*s}}", STR_ARG(value));
 }
 
-void emit_json_text(const Passage *passage, Notification *note)
+void gnmi_emit_json_text(const Passage *passage, Notification *note)
 {
     Buf out = {.arena = passage->arena}, updates = out, deletes = out, value = out;
     Error err;

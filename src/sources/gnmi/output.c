@@ -151,13 +151,13 @@ static void process(const Passage *passage, GnmiEvents *events)
             work_drop(passage->work);
     }
     if (output->format == OUTPUT_EVENT_TEXT)
-        emit_event_text(passage, events);
+        gnmi_emit_event_text(passage, events);
     else
         VEC_EACH (event, events)
             if (LIKELY(output->format == OUTPUT_ROWS))
-                emit_rows(passage, event);
+                gnmi_emit_rows(passage, event);
             else if (output->format == OUTPUT_METRICS)
-                emit_metrics(passage, event);
+                gnmi_emit_metrics(passage, event);
             else
                 passage_emit(passage, EVENT_LOG, gnmi_event_value(passage->arena, event, passage->feed->subscription));
     events->count = 0;
@@ -195,7 +195,7 @@ void feed_decode(const Feed *feed, Str message, Timestamp received, Work *work)
             note.timestamp = gnmi_nanoseconds(received);
         if (output->add_target == ADD_TARGET_OVERWRITE || (output->add_target && note.prefix.target.len == 0))
             note.prefix.target = render_target(&passage);
-        (output->format == OUTPUT_JSON_TEXT ? emit_json_text : emit_events)(&passage, &note);
+        (output->format == OUTPUT_JSON_TEXT ? gnmi_emit_json_text : emit_events)(&passage, &note);
         if (UNLIKELY(note.malformed))
             reject(&passage, STR("a notification"), message,
                    "it is not valid protobuf; any updates before the damage were read");

@@ -57,7 +57,7 @@ void passage_reject(const Passage *passage, Notification *note, const Error *err
 
 // The formats.
 const Shape *rows_shape(void);
-void emit_rows(const Passage *passage, const GnmiEvent *event);
-void emit_metrics(const Passage *passage, const GnmiEvent *event);
-void emit_event_text(const Passage *passage, const GnmiEvents *events);
-void emit_json_text(const Passage *passage, Notification *note);
+void gnmi_emit_rows(const Passage *passage, const GnmiEvent *event);
+void gnmi_emit_metrics(const Passage *passage, const GnmiEvent *event);
+void gnmi_emit_event_text(const Passage *passage, const GnmiEvents *events);
+void gnmi_emit_json_text(const Passage *passage, Notification *note);

@@ -61,7 +61,9 @@ def _make_classes() -> list[Any]:
         message = file.message_type.add(name=name)
         _add_fields(message, fields)
         if name == "Elem":
-            _add_fields(message.nested_type.add(name="KeyEntry", options={"map_entry": True}), "key:1:string value:2:string")
+            _add_fields(
+                message.nested_type.add(name="KeyEntry", options={"map_entry": True}), "key:1:string value:2:string"
+            )
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return [message_factory.GetMessageClass(pool.FindMessageTypeByName(f"test.{n}")) for n in ("Request", "Response")]
@@ -172,12 +174,19 @@ class Device:
         self._server = grpc.server(
             ThreadPoolExecutor(streams),
             [grpc.method_handlers_generic_handler("gnmi.gNMI", {"Subscribe": handler})],
-            options=[("grpc.server.max_pending_requests", 10000), ("grpc.server.max_pending_requests_hard_limit", 10000)],
+            options=[
+                ("grpc.server.max_pending_requests", 10000),
+                ("grpc.server.max_pending_requests_hard_limit", 10000),
+            ],
             compression=grpc.Compression.Gzip if gzip else None,
         )
         if certificates:
-            key, chain, ca = ((certificates.folder / name).read_bytes() for name in ("server.key", "server.crt", "ca.crt"))
-            credentials = grpc.ssl_server_credentials([(key, chain)], ca if demands_certificate else None, demands_certificate)
+            key, chain, ca = (
+                (certificates.folder / name).read_bytes() for name in ("server.key", "server.crt", "ca.crt")
+            )
+            credentials = grpc.ssl_server_credentials(
+                [(key, chain)], ca if demands_certificate else None, demands_certificate
+            )
             self._server.add_secure_port(self.address, credentials)
         else:
             self._server.add_insecure_port(self.address)

@@ -45,7 +45,18 @@ MORE_VALUES = {
     "huge": 2**64 - 1,
     "proto": {"proto_bytes": b"\x08\x01"},
     "any": {"any_val": {"type_url": "a/b", "value": b"\x01"}},
-    "list": ["a<", 1, -2, True, b"\xff", 1e21, 1e-7, {"float_val": 0.1}, {"decimal_val": {"digits": 204, "precision": 1}}, as_json({"b": None, "a": 1.0})],
+    "list": [
+        "a<",
+        1,
+        -2,
+        True,
+        b"\xff",
+        1e21,
+        1e-7,
+        {"float_val": 0.1},
+        {"decimal_val": {"digits": 204, "precision": 1}},
+        as_json({"b": None, "a": 1.0}),
+    ],
     "no-items": [],
     "json-list": as_json([1, 2.5e-9, "x&y", None, {"z": [None], "a": []}]),
     "json-null": as_json([None]),
@@ -116,7 +127,9 @@ CASES = {
     ),
     "subscription-target": Case(PORTS, subscription={"target": "COUNTERS_DB"}),
     "add-target": Case(PORTS, output={"add-target": "if-not-present"}),
-    "target-template": Case(PORTS, output={"add-target": "overwrite", "target-template": '{{ index . "site" }}-{{ .source }}'}),
+    "target-template": Case(
+        PORTS, output={"add-target": "overwrite", "target-template": '{{ index . "site" }}-{{ .source }}'}
+    ),
     "strings-names": ports(
         "strings",
         value_names=["octets$"],
@@ -128,8 +141,14 @@ CASES = {
             edit("to-upper", "name"),
         ],
     ),
-    "strings-values": ports("strings", values=["(?i)core"], tags=["^e1"], transforms=[edit("to-lower", "value"), edit("title", "value")]),
-    "strings-split": ports("strings", value_names=["."], transforms=[edit("split", "name", split_on="/", join_with="_", ignore_first=2, ignore_last=1)]),
+    "strings-values": ports(
+        "strings", values=["(?i)core"], tags=["^e1"], transforms=[edit("to-lower", "value"), edit("title", "value")]
+    ),
+    "strings-split": ports(
+        "strings",
+        value_names=["."],
+        transforms=[edit("split", "name", split_on="/", join_with="_", ignore_first=2, ignore_last=1)],
+    ),
     "strings-base": ports("strings", value_names=["."], transforms=[edit("path-base", "name")]),
     **{f"convert-{to}": of_values("convert", VALUES, type=to) for to in ("int", "uint", "float", "string", "bool")},
     "delete": ports("delete", value_names=["out-"], values=["DOWN"], tag_names=["^source$"], tags=["^0$"]),
@@ -137,28 +156,65 @@ CASES = {
     "allow": ports("allow", value_names=["description"], tags=["e3"]),
     "add-tag": ports("add-tag", deletes=["interface$"], values=["DOWN"], add={"Alarm": "yes", "site": "new"}),
     "add-tag-overwrite": ports("add-tag", tags=["e1"], add={"target": "t", "site": "new"}, overwrite=True),
-    "extract-tags": ports("extract-tags", value_names=[r"(?P<way>in|out)-(?P<x>z)?"], values=[r"Core-(?P<site>\d)"], tags=[r"^e(?P<port>\d)$"]),
-    "to-tag": Case([notification({"t": as_json({"a": 1e6, "b": 0.5, "c": "x", "d": True, "kept": 1})})], [{"event-to-tag": {"value-names": ["/[a-d]$"]}}]),
+    "extract-tags": ports(
+        "extract-tags",
+        value_names=[r"(?P<way>in|out)-(?P<x>z)?"],
+        values=[r"Core-(?P<site>\d)"],
+        tags=[r"^e(?P<port>\d)$"],
+    ),
+    "to-tag": Case(
+        [notification({"t": as_json({"a": 1e6, "b": 0.5, "c": "x", "d": True, "kept": 1})})],
+        [{"event-to-tag": {"value-names": ["/[a-d]$"]}}],
+    ),
     "to-tag-types": of_values("to-tag", VALUES | {"list": ["a", 1]}, keep=True),
     "value-tag": ports("value-tag", value_name=DESCRIPTION, tag_name="description", consume=True),
     "value-tag-v2": ports("value-tag-v2", rules=[{"value-name": DESCRIPTION}]),
     "group-by": ports("group-by", tags=["interface_name"]),
     "merge": ports("merge", always=False),
-    "ieeefloat32": of_values("ieeefloat32", {"raw": FLOAT32, "text": base64.b64encode(FLOAT32).decode(), "bad": "?", "n": 1}),
-    "data-convert": of_values("data-convert", {"a": 1536, "b": "2048", "c": "1.5 MB", "d": "x", "e": 0.3, "f": "8kb"}, to="KiB", keep=True),
-    "data-convert-bits": of_values("data-convert", {"a-octets": 1234567, "b": "3GiB"}, to="mb", old="octets", new="mb", **{"from": "KB"}),
-    "duration-convert": of_values("duration-convert", {"a": "1w3d4h5m6s", "b": "90", "c": 2.9, "d": "5m", "e": True}, keep=True),
-    "date-string": of_values("date-string", VALUES | {"double": 0.5, "json-string": "x"}, precision="s", location="Asia/Kolkata"),
-    "date-string-layout": of_values("date-string", {"a": "1700000000120", "b": "1699000000000"}, precision="ms", location="UTC", format="Mon Jan _2 3:04:05.999PM MST 06 .000 Z07:00 -0700 %"),
-    "time-epoch": of_values("time-epoch", {"a": "2023-11-14T22:13:20.5Z", "b": "2023-11-14T22:13:20+05:30", "c": "x"}, precision="ms"),
+    "ieeefloat32": of_values(
+        "ieeefloat32", {"raw": FLOAT32, "text": base64.b64encode(FLOAT32).decode(), "bad": "?", "n": 1}
+    ),
+    "data-convert": of_values(
+        "data-convert", {"a": 1536, "b": "2048", "c": "1.5 MB", "d": "x", "e": 0.3, "f": "8kb"}, to="KiB", keep=True
+    ),
+    "data-convert-bits": of_values(
+        "data-convert", {"a-octets": 1234567, "b": "3GiB"}, to="mb", old="octets", new="mb", **{"from": "KB"}
+    ),
+    "duration-convert": of_values(
+        "duration-convert", {"a": "1w3d4h5m6s", "b": "90", "c": 2.9, "d": "5m", "e": True}, keep=True
+    ),
+    "date-string": of_values(
+        "date-string", VALUES | {"double": 0.5, "json-string": "x"}, precision="s", location="Asia/Kolkata"
+    ),
+    "date-string-layout": of_values(
+        "date-string",
+        {"a": "1700000000120", "b": "1699000000000"},
+        precision="ms",
+        location="UTC",
+        format="Mon Jan _2 3:04:05.999PM MST 06 .000 Z07:00 -0700 %",
+    ),
+    "time-epoch": of_values(
+        "time-epoch", {"a": "2023-11-14T22:13:20.5Z", "b": "2023-11-14T22:13:20+05:30", "c": "x"}, precision="ms"
+    ),
     "time-epoch-layout": of_values("time-epoch", {"a": "14 Nov 2023 22:13:20"}, format="02 Jan 2006 15:04:05"),
     "rate-limit": ports("rate-limit", per_second=2),
-    "combine": Case(PORTS, [{"event-combine": {"processors": [{"name": "merge-0", "condition": CONDITIONS[0]}, {"name": "strings-base-0"}]}}]),
+    "combine": Case(
+        PORTS,
+        [
+            {
+                "event-combine": {
+                    "processors": [{"name": "merge-0", "condition": CONDITIONS[0]}, {"name": "strings-base-0"}]
+                }
+            }
+        ],
+    ),
     **{f"allow-if-{i}": ports("allow", condition=text) for i, text in enumerate(CONDITIONS)},
     "drop-if-failing": ports("drop", condition='.tags.sub_index | startswith("1")'),
 }
 # Here gnmic overwrites values whose names have become the same, in no fixed order.
-CASES["combine"].responses = [notification({"interface[name=e1]/a[k=1]/x": 1, "interface[name=e1]/b[j=2]/y": 2, "interface[name=e2]/z": 3})]
+CASES["combine"].responses = [
+    notification({"interface[name=e1]/a[k=1]/x": 1, "interface[name=e1]/b[j=2]/y": 2, "interface[name=e2]/z": 3})
+]
 
 
 def capture_cases(shared: Path) -> dict[str, Case]:
