@@ -92,7 +92,8 @@ outputs:
 )
 def test_what_is_lacking_or_wrong_is_refused_by_name_and_line(millrace, more, words):
     listed = "[p]" if "processors" in more else "[]"
-    text = f"{more}\ntargets: {{r1: }}\nsubscriptions: {{s: {{paths: [/a]}}}}\noutputs: {{o: {{type: file, event-processors: {listed}}}}}"
+    text = f"{more}\ntargets: {{r1: }}\nsubscriptions: {{s: {{paths: [/a]}}}}\n"
+    text += f"outputs: {{o: {{type: file, event-processors: {listed}}}}}"
     log = millrace.run("validate", millrace.config(text), code=78).stderr
     assert any(words in line and "config.yaml:1:" in line for line in log.splitlines()), log
 
@@ -242,7 +243,8 @@ def test_the_example_fills_its_views_and_a_retry_doubles_nothing_in_them(millrac
         run_sql(db, "views.sql")
         # This view fails each insert, which is then retried, though the other views may have taken it.
         db.query(
-            "CREATE MATERIALIZED VIEW z ENGINE = Null AS SELECT throwIf(sleepEachRow(0.1) = 0, 'not yet') AS x FROM gnmic_telemetry"
+            "CREATE MATERIALIZED VIEW z ENGINE = Null"
+            " AS SELECT throwIf(sleepEachRow(0.1) = 0, 'not yet') AS x FROM gnmic_telemetry"
         )
         more.set()
         process.wait_for("not yet")

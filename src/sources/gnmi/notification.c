@@ -239,7 +239,9 @@ static bool print_typed(Buf *out, Proto typed, size_t depth, Error *err);
 // Inside a value that is printed whole, Go shows each item with the name of its type, and leaves its JSON unread.
 static bool print_item_struct(Buf *out, Proto typed, size_t depth, Error *err)
 {
-    static const char *const names[] = {"", "StringVal", "IntVal", "UintVal", "BoolVal", "BytesVal", "FloatVal", "DecimalVal", "LeaflistVal", "AnyVal", "JsonVal", "JsonIetfVal", "AsciiVal", "ProtoBytes", "DoubleVal"};
+    static const char *const names[] = {"",         "StringVal",   "IntVal",     "UintVal",     "BoolVal",
+                                        "BytesVal", "FloatVal",    "DecimalVal", "LeaflistVal", "AnyVal",
+                                        "JsonVal",  "JsonIetfVal", "AsciiVal",   "ProtoBytes",  "DoubleVal"};
     buf_format(out, typed.tag ? "{\"Value\":{\"%s\":" : "{\"Value\":%s", names[typed.tag >> 3]);
     const char *end = typed.tag ? "}}" : "}";
     typed.tag = is_json(typed) ? PROTO_BYTES(TYPED_BYTES) : typed.tag;
