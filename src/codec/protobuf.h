@@ -45,6 +45,24 @@ static ALWAYS_INLINE bool proto_next(Proto *in)
         in->at += 2 + head[1];
         return true;
     }
+    if (left >= 9 && (head[0] & 0x87) == 1 && head[0] != 1) {
+        in->tag = head[0];
+        in->number = load_u64(head + 1);
+        in->at += 9;
+        return true;
+    }
+    if (left >= 2 && (head[0] & 0x87) == 0 && head[0] != 0) {
+        uint64_t number = 0;
+        for (size_t i = 1; i < MIN(left, 10); i++) {
+            number |= (uint64_t)(head[i] & 0x7f) << 7 * (i - 1);
+            if (head[i] < 0x80) {
+                in->tag = head[0];
+                in->number = number;
+                in->at += i + 1;
+                return true;
+            }
+        }
+    }
     *in = proto_after_field(*in);
     return in->tag != 0;
 }

@@ -2,31 +2,29 @@
 
 #include "base/unicode.h"
 #include "codec/scan.h"
-#include "event/object.h"
+#include "event/record.h"
 
 typedef struct {
     Arena *arena;
     const Zone *zone;
     Str rest;
-    FieldList *fields;
+    Value severity, facility;
+    struct Parts {
+        Value version, timestamp, hostname, appname, procid, msgid;
+        FieldList elements;
+    } parts;
 } Reader;
 
-static void add(Reader *in, Str key, Value value) { fields_add(in->arena, in->fields, key, value); }
-
 // A dash stands for nothing.
-static void add_unless_nil(Reader *in, Str key, Str text)
+static inline Value unless_nil(Str text)
 {
-    if (text.len > 0 && !str_eq(text, STR("-")))
-        add(in, key, value_string(text));
+    return text.len == 0 || (text.len == 1 && text.ptr[0] == '-') ? value_null() : value_string(text);
 }
 
-static void add_process(Reader *in, Str id)
+static Value process_of(Str id)
 {
     int64_t pid;
-    if (number_parse_int(id, &pid) && pid >= INT32_MIN && pid <= INT32_MAX)
-        add(in, STR("procid"), value_int(pid));
-    else
-        add_unless_nil(in, STR("procid"), id);
+    return number_parse_int(id, &pid) && pid >= INT32_MIN && pid <= INT32_MAX ? value_int(pid) : unless_nil(id);
 }
 
 static void read_priority(Reader *in)
@@ -41,9 +39,9 @@ static void read_priority(Reader *in)
     if (!scan_char(&rest, '<') || !scan_number(&rest, UINT8_MAX, &priority) || !scan_char(&rest, '>'))
         return;
     in->rest = rest;
-    add(in, STR("severity"), value_string(str_of(severities[priority % 8])));
+    in->severity = value_string(str_of(severities[priority % 8]));
     if (priority / 8 < (int64_t)COUNT(facilities))
-        add(in, STR("facility"), value_string(str_of(facilities[priority / 8])));
+        in->facility = value_string(str_of(facilities[priority / 8]));
 }
 
 // ---- Structured data: [id name="value" name="value"]
@@ -70,7 +68,8 @@ static bool read_element(Reader *in, bool needs_parameters)
             return false;
     if (id.len == 0 || !scan_char(&rest, ']'))
         return false;
-    add(in, id, value_object(object_of_fields(in->arena, parameters.items, parameters.count)));
+    fields_add(in->arena, &in->parts.elements, id,
+               value_object(object_of_fields(in->arena, parameters.items, parameters.count)));
     in->rest = rest;
     return true;
 }
@@ -96,7 +95,7 @@ static bool read_rfc3339(Reader *in)
     Timestamp time;
     if (!blank || !timestamp_parse(scan_bytes(&in->rest, (size_t)(blank - in->rest.ptr)), &time))
         return false;
-    add(in, STR("timestamp"), value_timestamp(time));
+    in->parts.timestamp = value_timestamp(time);
     return true;
 }
 
@@ -118,7 +117,7 @@ static bool read_calendar_time(Reader *in, int month)
     if (!civil_is_valid(civil))
         return false;
     zone_resolve(in->zone, civil, &seconds);
-    add(in, STR("timestamp"), value_timestamp((Timestamp){seconds, 0}));
+    in->parts.timestamp = value_timestamp((Timestamp){seconds, 0});
     return true;
 }
 
@@ -137,11 +136,11 @@ static bool read_rfc5424(Reader *in)
         !(scan_char(&in->rest, '-') || read_rfc3339(in)) || !read_header_word(in, &host) ||
         !read_header_word(in, &app) || !read_header_word(in, &process) || !read_header_word(in, &id))
         return false;
-    add(in, STR("version"), value_int(version));
-    add_unless_nil(in, STR("hostname"), host);
-    add_unless_nil(in, STR("appname"), app);
-    add_process(in, process);
-    add_unless_nil(in, STR("msgid"), id);
+    in->parts.version = value_int(version);
+    in->parts.hostname = unless_nil(host);
+    in->parts.appname = unless_nil(app);
+    in->parts.procid = process_of(process);
+    in->parts.msgid = unless_nil(id);
     scan_while(&in->rest, is_blank);
     return read_structured_data(in, true);
 }
@@ -152,8 +151,8 @@ static bool add_app_and_process(Reader *in, Str word)
     Str app = scan_before_any(&word, "[:"), process;
     if (!scan_char(&word, '[') || !scan_through(&word, ']', &process) || process.len == 0 || word.len > 0)
         return false;
-    add(in, STR("appname"), value_string(app));
-    add_process(in, process);
+    in->parts.appname = value_string(app);
+    in->parts.procid = process_of(process);
     return true;
 }
 
@@ -171,9 +170,9 @@ static void read_host_and_tag(Reader *in)
     if (host.len > 0 && scan_char(&in->rest, ' '))
         tag = scan_while(&in->rest, is_in_tag);
     if (tag.len > 0 || !add_app_and_process(in, host))
-        add_unless_nil(in, STR("hostname"), host);
+        in->parts.hostname = unless_nil(host);
     if (tag.len > 0 && !add_app_and_process(in, tag))
-        add_unless_nil(in, STR("appname"), tag);
+        in->parts.appname = unless_nil(tag);
 }
 
 static bool read_rfc3164(Reader *in)
@@ -193,20 +192,27 @@ static bool read_rfc3164(Reader *in)
 
 bool syslog_parse(Arena *arena, Str line, const Zone *zone, Value *message, Error *err)
 {
-    FIELD_LIST(fields);
-    Reader in = {arena, zone, unicode_trim(line), &fields};
-    add(&in, STR("message"), value_null());
+    Reader in = {arena, zone, unicode_trim(line)};
     read_priority(&in);
     Str after_priority = in.rest;
-    size_t count = fields.count;
     if (!read_rfc5424(&in)) {
         in.rest = after_priority;
-        fields.count = count;
+        in.parts = (struct Parts){0};
         if (!read_rfc3164(&in))
             return fail(err, ERR_DATA, "%s is not a syslog message", quoted(line).text);
     }
     scan_while(&in.rest, is_blank);
-    fields.items[0].value = value_string(in.rest);
-    *message = value_object(object_of_fields(arena, fields.items, fields.count));
+    const struct Parts *parts = &in.parts;
+    *message = RECORD(arena, {"message", value_string(in.rest)}, {"severity", in.severity}, {"facility", in.facility},
+                      {"version", parts->version}, {"timestamp", parts->timestamp}, {"hostname", parts->hostname},
+                      {"appname", parts->appname}, {"procid", parts->procid}, {"msgid", parts->msgid});
+    if (parts->elements.count == 0)
+        return true;
+    FIELD_LIST(all);
+    for (size_t i = 0; i < message->object->count; i++)
+        fields_add(arena, &all, message->object->keys[i], message->object->values[i]);
+    VEC_EACH (element, &parts->elements)
+        fields_add(arena, &all, element->key, element->value);
+    *message = value_object(object_of_fields(arena, all.items, all.count));
     return true;
 }

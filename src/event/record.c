@@ -2,9 +2,19 @@
 
 #include "base/thread.h"
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+const Key *record_key(_Atomic(const Key *) *kept, Key *room, const char *text)
+{
+    LOCK(&lock);
+    if (!atomic_load(kept))
+        *room = key_prepare(str_of(text));
+    atomic_store(kept, room);
+    return room;
+}
+
 static NOINLINE const Shape *learn(RecordLayout *layout, const RecordField *fields, size_t count)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     LOCK(&lock);
     if (layout->shape)
         return atomic_load(&layout->shape);

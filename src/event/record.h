@@ -28,6 +28,16 @@ Value record_make(RecordLayout *layout, Arena *arena, const RecordField *fields,
         record_make(&layout_, arena, fields_, COUNT(fields_)); \
     })
 
+// A prepared key, made when its place is first reached.
+const Key *record_key(_Atomic(const Key *) *kept, Key *room, const char *text);
+#define KEY(literal)                                                          \
+    ({                                                                        \
+        static _Atomic(const Key *) kept_;                                    \
+        static Key room_;                                                     \
+        const Key *key_ = atomic_load_explicit(&kept_, memory_order_acquire); \
+        *(LIKELY(key_) ? key_ : record_key(&kept_, &room_, literal));         \
+    })
+
 // For fields that are there only if they say something.
 static inline Value string_unless_empty(Str text) { return text.len ? value_string(text) : value_null(); }
 static inline Value int_unless_zero(int64_t number) { return number ? value_int(number) : value_null(); }

@@ -2,7 +2,7 @@
 
 #include "sources/decoding/decoder.h"
 
-enum { HOLD_MS = 15 };
+enum { HOLD_MS = 15, GATHER_MS = 3 };
 
 typedef struct {
     uint64_t batch_number; // it is due when this many are durable
@@ -16,6 +16,8 @@ struct Inlet {
     Batch *batch;
     VEC(Promise) promises;
     size_t bound; // the promises after these are for the open batch
+    size_t crowd; // how many were waiting, when the disk last answered
+    bool is_gathering;
     Watch hold, synced;
 };
 
@@ -25,6 +27,7 @@ static void submit(void *argument)
 {
     Inlet *inlet = argument;
     watch_off(&inlet->hold);
+    inlet->is_gathering = false;
     if (inlet->batch)
         source_submit(inlet->source, inlet->batch);
     inlet->batch = NULL;
@@ -45,16 +48,23 @@ static void keep_promises(Inlet *inlet, uint64_t up_to, bool is_durable)
     inlet->bound -= kept;
 }
 
-// Senders that come while the disk is busy share the next batch, and so the next fsync.
+// An fsync costs as much CPU as a thousand events, so senders share one: those that come while the disk is busy, and
+// those that were just answered, who are given a moment to come back. A lone sender waits for no one.
 static void hasten(Inlet *inlet)
 {
-    if (inlet->bound == 0 && inlet->promises.count > 0)
+    if (inlet->bound > 0 || inlet->promises.count == 0)
+        return;
+    if (inlet->promises.count >= inlet->crowd)
         watch_soon(&inlet->hold);
+    else if (!inlet->is_gathering)
+        watch_after(&inlet->hold, GATHER_MS);
+    inlet->is_gathering = true;
 }
 
 static void on_synced(void *argument)
 {
     Inlet *inlet = argument;
+    inlet->crowd = inlet->promises.count;
     keep_promises(inlet, source_synced(inlet->source), true);
     hasten(inlet);
 }

@@ -4,6 +4,7 @@
 #include "codec/influxdb.h"
 #include "codec/json.h"
 #include "codec/syslog.h"
+#include "event/record.h"
 
 void emit_log(const Decoder *decoder, const LogFields *fields, Value body, FieldId first, Work *work)
 {
@@ -72,9 +73,11 @@ static bool decode_syslog(const Decoder *decoder, const LogFields *fields, Str f
         !syslog_parse(arena, str_trim(frame), decoder->zone, &body, err))
         return false;
     LogFields own = *fields;
-    take_field(arena, body.object, STR("message"), &own.values[FIELD_MESSAGE]);
-    take_field(arena, body.object, STR("timestamp"), &own.values[FIELD_TIMESTAMP]);
-    const Value *hostname = decoder->trusts_hostname ? object_get(body.object, key_of(STR("hostname"))) : NULL;
+    if (!decoder->has_usual_names) {
+        take_field(arena, body.object, STR("message"), &own.values[FIELD_MESSAGE]);
+        take_field(arena, body.object, STR("timestamp"), &own.values[FIELD_TIMESTAMP]);
+    }
+    const Value *hostname = decoder->trusts_hostname ? object_get(body.object, KEY("hostname")) : NULL;
     if (hostname && hostname->kind == VALUE_STRING)
         own.values[FIELD_HOST] = *hostname;
     emit_log(decoder, &own, body, FIELD_MESSAGE, work);

@@ -45,6 +45,8 @@ bool decoder_prepare(Decoder *decoder, Setup *setup, const char *source_type, Fr
         !layout_name(layout, FIELD_HOST, host_key, "host_key", setup))
         return false;
     layout_finish(layout);
+    decoder->has_usual_names =
+        strcmp(schema->message_key, "message") == 0 && strcmp(schema->timestamp_key, "timestamp") == 0;
     decoder->fields.values[FIELD_SOURCE_TYPE] = value_string(str_of(source_type));
     decoder->fields.values[FIELD_HOST] = value_string(str_of(setup->globals->hostname));
     return true;

@@ -35,6 +35,7 @@ struct Decoder {
     bool trusts_hostname; // a syslog message's is the log's host
 
     const Zone *zone;
+    bool has_usual_names; // for the message and the timestamp
     Framing framing;
     LogLayout layout;
     LogFields fields; // those that are the same in all of the source's logs

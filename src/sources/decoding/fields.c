@@ -45,11 +45,58 @@ void log_add_extras(Arena *arena, Event *log, const LogFields *fields)
     }
 }
 
-void layout_complete(const LogLayout *layout, Arena *arena, Event *log, const LogFields *fields, FieldId first)
+static void complete_one_by_one(const LogLayout *layout, Arena *arena, Event *log, const LogFields *fields,
+                                FieldId first)
 {
     for (size_t field = first; field < FIELD_COUNT; field++)
         if (is_on(layout, field) && !event_find(log, layout->paths[field]))
             event_set(arena, log, layout->paths[field], fields->values[field]);
+}
+
+// How a log of one shape is completed, learnt from the first such log.
+typedef struct {
+    const Shape *from, *added, *to;
+    const char *left_out;       // the prepared key of the message, if that is not added
+    uint64_t is_added;          // a bit for each slot of `to`
+    uint8_t slots[FIELD_COUNT]; // in `added`, of those in turn
+} Completion;
+
+static NOINLINE void learn_completion(Completion *known, const Completion *wanted, const Shape *to)
+{
+    *known = *wanted;
+    known->to = to;
+    for (size_t slot = 0, added = 0; slot < to->count; slot++) {
+        size_t index;
+        if (object_search(&(Object){.keys = known->from->keys, .count = known->from->count}, to->keys[slot], &index))
+            continue;
+        object_search(&(Object){.keys = known->added->keys, .count = known->added->count}, to->keys[slot], &index);
+        known->is_added |= UINT64_C(1) << slot;
+        known->slots[added++] = (uint8_t)index;
+    }
+}
+
+void layout_complete(const LogLayout *layout, Arena *arena, Event *log, const LogFields *fields, FieldId first)
+{
+    static _Thread_local Completion completions[64];
+
+    const Object *own = log->body.object;
+    Completion wanted = {own->shape, layout->shape};
+    if (first > FIELD_MESSAGE && is_on(layout, FIELD_MESSAGE))
+        wanted.left_out = layout->paths[FIELD_MESSAGE].path.items->key.ptr;
+    Completion *known = &completions[(uintptr_t)own->shape * 0x9e3779b97f4a7c15U >> 58];
+    if (LIKELY(known->to && known->from == wanted.from && known->added == wanted.added &&
+               known->left_out == wanted.left_out)) {
+        Object *whole = object_of_shape(arena, known->to, 0);
+        for (size_t slot = 0, kept = 0, added = 0; slot < whole->count; slot++)
+            whole->values[slot] = known->is_added >> slot & 1
+                                      ? value_shared(fields->values[layout->order[known->slots[added++]]])
+                                      : own->values[kept++];
+        log->body.object = whole;
+    } else {
+        complete_one_by_one(layout, arena, log, fields, first);
+        if (wanted.from && wanted.added && log->body.object->shape && log->body.object->count <= 64)
+            learn_completion(known, &wanted, log->body.object->shape);
+    }
     if (UNLIKELY(fields->defaults || fields->overrides))
         log_add_extras(arena, log, fields);
 }

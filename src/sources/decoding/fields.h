@@ -34,7 +34,7 @@ bool layout_name(LogLayout *layout, size_t field, const char *path, const char *
 // Call once all fields are named.
 void layout_finish(LogLayout *layout);
 
-// Gives a decoded log those of the fields that it lacks, from `first` on.
+// Gives a decoded log those of the fields that it lacks, from `first` on: the message or the timestamp.
 void layout_complete(const LogLayout *layout, Arena *arena, Event *log, const LogFields *fields, FieldId first);
 
 void log_add_extras(Arena *arena, Event *log, const LogFields *fields); // its `defaults` and `overrides`
