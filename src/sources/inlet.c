@@ -2,7 +2,7 @@
 
 #include "sources/decoding/decoder.h"
 
-enum { HOLD_MS = 15, GATHER_MS = 3 };
+enum { HOLD_MS = 15, GATHER_MS = 3, ROOM_PATIENCE_MS = 2000, ROOM_POLL_MS = 20 };
 
 typedef struct {
     uint64_t batch_number; // it is due when this many are durable
@@ -18,6 +18,7 @@ struct Inlet {
     size_t bound; // the promises after these are for the open batch
     size_t crowd; // how many were waiting, when the disk last answered
     bool is_gathering;
+    int64_t full_since_ms; // or zero
     Watch hold, synced;
 };
 
@@ -93,6 +94,21 @@ Batch *inlet_batch(Inlet *inlet)
     inlet->batch = source_acquire(inlet->source);
     watch_after(&inlet->hold, HOLD_MS);
     return inlet->batch;
+}
+
+bool inlet_await_room(Inlet *inlet)
+{
+    while (!source_has_room(inlet->source)) {
+        if (!inlet->full_since_ms) {
+            inlet->full_since_ms = monotonic_ms();
+            inlet_settle(inlet);
+        }
+        if (monotonic_ms() - inlet->full_since_ms >= ROOM_PATIENCE_MS ||
+            !source_wait(inlet->source, NULL, 0, ROOM_POLL_MS))
+            return false;
+    }
+    inlet->full_since_ms = 0;
+    return true;
 }
 
 void inlet_acknowledge(Inlet *inlet, Acknowledge *done, void *context)

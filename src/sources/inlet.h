@@ -21,6 +21,9 @@ void inlet_close(Inlet **address); // submits what is held
 // milliseconds. While there is no room this blocks, and so holds up every sender; it may acknowledge some first.
 Batch *inlet_batch(Inlet *inlet);
 
+// For senders that can be refused instead. False once the spool has been full for a few seconds; until then it blocks.
+bool inlet_await_room(Inlet *inlet);
+
 // Has the loop call `done` once all that has been added so far is on disk, in the order of these calls. It may answer
 // its sender, but not add to a batch. `is_durable` is false only if millrace is stopping and the disk took no more.
 typedef void Acknowledge(void *context, bool is_durable);

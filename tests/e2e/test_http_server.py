@@ -3,15 +3,18 @@
 import contextlib
 import gzip
 import json
+import random
 import re
 import resource
+import signal
+import ssl
 import subprocess
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import free_port
+from support import free_port, wait_until
 from support.listening import connect, listen, post, read_to_end
 from support.sources import await_events, messages, printed, rejects
 
@@ -87,6 +90,53 @@ def test_curl_logs_in_over_tls_in_both_versions(millrace, certificates):
     process.stop()
     assert messages(printed(process)) == [large.decode()] * 3
     assert "cret" not in process.stderr
+
+
+def test_a_renewed_certificate_is_used_without_a_restart(millrace, certificates):
+    def install(name):
+        pair = b"".join((certificates.folder / f"{name}.{kind}").read_bytes() for kind in ("crt", "key"))
+        (millrace.folder / "new.pem").write_bytes(pair)
+        (millrace.folder / "new.pem").rename(millrace.folder / "tls.pem")
+
+    def serves(name):
+        return ssl.get_server_certificate(("127.0.0.1", port)) == (certificates.folder / f"{name}.crt").read_text()
+
+    install("stranger")
+    _, port = listen(millrace, TEXT | {"tls": {"enabled": True, "crt_file": "tls.pem"}})
+    assert serves("stranger")
+    install("server")
+    wait_until(lambda: serves("server"))
+
+
+def test_a_full_spool_refuses_until_it_drains(millrace, own_db):
+    own_db.query("CREATE TABLE t (message String) ORDER BY tuple()")
+    port = free_port()
+    sink = {"type": "clickhouse", "inputs": ["in"], "endpoint": own_db.url(), "table": "t"}
+    sink |= {"request": {"retry_max_duration_secs": 0.1}}
+    config = {"sources": {"in": TEXT | {"address": f"127.0.0.1:{port}"}}, "sinks": {"out": sink}}
+    process = millrace.start("run", "-c", millrace.config(config | {"spool": {"max_bytes": "4MiB"}}))
+    process.wait_for("listening on")
+    own_db.server.kill()
+    body, taken = random.Random(1).randbytes(500_000).hex(), 0
+    while (answer := post(port, body)) == (200, ""):
+        taken += 1
+    assert taken > 0 and answer == (503, "the spool is full; try again later\n")
+    own_db.server.start()
+    wait_until(lambda: post(port, body)[0] == 200)
+    process.stop()
+    assert own_db.count("t") == taken + 1
+
+
+def test_a_reload_can_give_a_port_to_another_source(millrace):
+    process, port = listen(millrace, TEXT)
+    with connect(port, request(b"before")) as kept_open:
+        assert b"200 OK" in kept_open.recv(1000)
+        sink = {"type": "console", "inputs": ["other"], "encoding": {"codec": "json"}}
+        millrace.config({"sources": {"other": JSON | {"address": f"127.0.0.1:{port}"}}, "sinks": {"out": sink}})
+        process.popen.send_signal(signal.SIGHUP)
+        process.wait_for("other: listening on")
+    assert post(port, '{"message": "after"}') == (200, "")
+    assert messages(await_events(process, 2)) == ["before", "after"]
 
 
 def test_a_login_can_be_vrl(millrace):

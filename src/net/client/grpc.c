@@ -387,10 +387,7 @@ void grpc_call_send(GrpcCall *call, Str message)
     AUTO(buf_free) Buf zipped = {0};
     if (gzip)
         compress_bytes(&zipped, COMPRESSION_GZIP, COMPRESSION_USUAL_LEVEL, message);
-    message = gzip ? buf_str(&zipped) : message;
-    wire_put_u8(&call->unsent, gzip);
-    wire_put_u32(&call->unsent, htobe32((uint32_t)message.len));
-    buf_add(&call->unsent, message);
+    grpc_put_message(&call->unsent, gzip ? buf_str(&zipped) : message, gzip);
     if (call->stream > 0)
         nghttp2_session_resume_data(call->connection->session, call->stream);
     watch_soon(&call->connection->settler);

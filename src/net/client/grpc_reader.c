@@ -93,7 +93,7 @@ static bool start_message(GrpcReader *reader, Error *err)
 {
     if (reader->head[0] > 1)
         return fail(err, ERR_DATA, "the response is not framed as gRPC");
-    reader->lacking = be32toh(load_u32(reader->head + 1));
+    reader->lacking = grpc_head_length(reader->head);
     if (!check_size(reader, reader->lacking, err))
         return false;
     if (reader->head[0])

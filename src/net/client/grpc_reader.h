@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "net/grpc_frame.h"
 
 typedef struct {
     size_t max_message_bytes; // after unzipping
@@ -26,7 +27,7 @@ typedef void GrpcTake(void *context, GrpcMessage message);
 // A zeroed one with a `room` is ready.
 typedef struct {
     GrpcRoom *room;
-    uint8_t head[5];
+    uint8_t head[GRPC_HEAD_BYTES];
     size_t head_len, lacking; // bytes of the message that are yet to come
     struct z_stream_s *zip;
     size_t len;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/timestamp.h"
+#include "net/server/acceptor.h"
 #include "net/tls.h"
 
 #include <errno.h>
@@ -43,7 +44,7 @@ struct Listener {
     const Protocol *protocol;
     void *context;
     int fd;
-    SSL_CTX *tls;
+    Acceptor tls;
     TAILQ_HEAD(, Stream) streams; // the longest silent first
     size_t count, limit;
     Watch arrivals, pause;
@@ -357,11 +358,11 @@ static void welcome(Listener *listener, int fd, Peer peer)
     watch_off(&stream->output);
     watch_timer(&stream->deadline, listener->loop, on_deadline, stream);
     watch_timer(&stream->chores, listener->loop, on_chores, stream);
-    if (!listener->tls) {
+    if (!listener->tls.context) {
         begin(stream);
         return;
     }
-    stream->tls = SSL_new(listener->tls);
+    stream->tls = acceptor_accept(&listener->tls, listener->id);
     SSL_set_fd(stream->tls, fd);
     watch_after(&stream->deadline, listener->options->handshake_ms ? listener->options->handshake_ms : HANDSHAKE_MS);
 }
@@ -388,46 +389,15 @@ static void on_arrivals(void *argument)
 
 static void on_pause_end(void *listener) { watch_on(&((Listener *)listener)->arrivals); }
 
-static int choose_protocol(SSL *tls, const unsigned char **chosen, unsigned char *chosen_len,
-                           const unsigned char *offered, unsigned offered_len, void *protocol)
-{
-    (void)tls;
-    Str ours = ((const Protocol *)protocol)->alpn;
-    int found = SSL_select_next_proto((unsigned char **)chosen, chosen_len, (const unsigned char *)ours.ptr,
-                                      (unsigned)ours.len, offered, offered_len);
-    return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
-}
-
-static bool set_up_tls(Listener *listener, Error *err)
-{
-    TlsOptions files = listener->options->tls.files;
-    if (files.verify_certificate == SWITCH_UNSET)
-        files.verify_certificate = SWITCH_OFF;
-    SSL_CTX *tls = listener->tls = SSL_CTX_new(TLS_server_method());
-    if (!tls_configure(tls, &files, err))
-        return fail_in(err, "tls");
-    if (tls_checks_chain(&files))
-        SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
-    SSL_CTX_set_mode(tls,
-                     SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
-    // A sender that never reads would leave a ticket unread, and its close would then reset what it last sent.
-    SSL_CTX_set_options(tls, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
-    SSL_CTX_set_num_tickets(tls, 0);
-    SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
-    if (listener->protocol->alpn.len > 0)
-        SSL_CTX_set_alpn_select_cb(tls, choose_protocol, (void *)listener->protocol);
-    return true;
-}
-
 Listener *listener_open(Loop *loop, const char *id, const ListenOptions *options, const Protocol *protocol,
                         void *context, Error *err)
 {
     Listener *listener = NEW(Listener);
     *listener = (Listener){loop, id, options, protocol, context, .limit = options->connection_limit};
     TAILQ_INIT(&listener->streams);
-    if ((listen_has_tls(options) && !set_up_tls(listener, err)) ||
+    if ((listen_has_tls(options) && !acceptor_open(&listener->tls, &options->tls.files, protocol->alpn, err)) ||
         (listener->fd = listen_bind(options, SOCK_STREAM, err)) < 0) {
-        SSL_CTX_free(listener->tls);
+        acceptor_close(&listener->tls);
         free(listener);
         return NULL;
     }
@@ -472,6 +442,6 @@ void listener_close(Listener *listener, int64_t grace_ms)
         next = TAILQ_NEXT(stream, link);
         stream_free(stream);
     }
-    SSL_CTX_free(listener->tls);
+    acceptor_close(&listener->tls);
     free(listener);
 }

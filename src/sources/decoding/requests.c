@@ -2,13 +2,13 @@
 
 #include "codec/compress.h"
 #include "event/record.h"
+#include "net/grpc_frame.h"
 #include "sources/decoding/sockets.h"
 #include "transforms/program.h"
 
-#include <arpa/inet.h>
 #include <fnmatch.h>
 
-enum { GRPC_PREFIX_BYTES = 5, MAX_RECEIVERS = 2 };
+enum { MAX_RECEIVERS = 2 };
 
 typedef VEC(Request *) Requests;
 
@@ -38,9 +38,7 @@ bool exchange_expect_path(Exchange *exchange, const char *path, bool is_strict)
 void exchange_answer_grpc(Exchange *exchange, Str message)
 {
     Buf body = {.arena = &exchange->arena};
-    buf_add_char(&body, 0);
-    buf_add_bytes(&body, &(uint32_t){htonl((uint32_t)message.len)}, sizeof(uint32_t));
-    buf_add(&body, message);
+    grpc_put_message(&body, message, false);
     Header status = {STR("grpc-status"), STR("0")};
     exchange_answer(exchange, (HttpAnswer){200, "application/grpc", buf_str(&body), .trailers = {&status, 1}});
 }
@@ -114,12 +112,12 @@ static int unpack_request(Buf *out, const Exchange *exchange, const RequestType 
     if (!exchange_is_grpc(exchange))
         return unpack(out, body, encodings.ptr || !type->usual_encoding ? encodings : str_of(type->usual_encoding),
                       max_bytes, err);
-    if (body.len < GRPC_PREFIX_BYTES || ntohl(load_u32(body.ptr + 1)) != body.len - GRPC_PREFIX_BYTES) {
+    if (body.len < GRPC_HEAD_BYTES || grpc_head_length(body.ptr) != body.len - GRPC_HEAD_BYTES) {
         error_set(err, ERR_DATA, "the call must hold exactly one message");
         return 400;
     }
     encodings = body.ptr[0] ? exchange_header(exchange, "grpc-encoding") : STR("");
-    return unpack(out, str_skip(body, GRPC_PREFIX_BYTES), encodings, max_bytes, err);
+    return unpack(out, str_skip(body, GRPC_HEAD_BYTES), encodings, max_bytes, err);
 }
 
 static void handle(void *context, Exchange *exchange)
@@ -128,6 +126,11 @@ static void handle(void *context, Exchange *exchange)
     const RequestType *type = receiver->route(receiver->self, exchange);
     if (!type)
         return;
+    // A sender that is left waiting gives up and sends again, and each of its tries would be stored in the end.
+    if (!inlet_await_room(receiver->inlet)) {
+        exchange_refuse(exchange, 503, "the spool is full; try again later");
+        return;
+    }
     Batch *batch = inlet_batch(receiver->inlet);
     size_t start = batch->bytes.len;
     Error err;
