@@ -42,6 +42,14 @@ const void *glue_zone_load(const char *name)
     return &zones->emplace(name, zone).first->second;
 }
 
+const void *glue_zone_fixed(int32_t offset_seconds)
+{
+    static std::mutex lock;
+    static auto *zones = new std::map<int32_t, cctz::time_zone>;
+    std::lock_guard<std::mutex> guard(lock);
+    return &zones->emplace(offset_seconds, cctz::fixed_time_zone(cctz::seconds(offset_seconds))).first->second;
+}
+
 void glue_zone_name(const void *zone, char *name, size_t bytes)
 {
     std::snprintf(name, bytes, "%s", static_cast<const cctz::time_zone *>(zone)->name().c_str());

@@ -16,6 +16,7 @@ char *glue_print_double(char *from, char *to, double number, bool scientific);
 
 // cctz. A zone lives for ever; NULL if the name is unknown. A null name means the host's zone.
 const void *glue_zone_load(const char *name);
+const void *glue_zone_fixed(int32_t offset_seconds);
 void glue_zone_name(const void *zone, char *name, size_t bytes); // for the host's zone it may be a path
 int32_t glue_zone_offset(const void *zone, int64_t unix_seconds, const char **abbreviation);
 // The instants that a wall-clock time could mean, by the rules before and after the nearest change of offset.

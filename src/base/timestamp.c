@@ -168,6 +168,8 @@ const Zone *zone_find(Str name)
     return glue_zone_load(terminated);
 }
 
+const Zone *zone_at_offset(int32_t minutes) { return glue_zone_fixed(minutes * 60); }
+
 Str zone_name(Arena *arena, const Zone *zone)
 {
     char name[256];

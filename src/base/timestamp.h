@@ -40,7 +40,8 @@ Civil civil_from_seconds(int64_t seconds);
 // Zones live for ever and are safe to share between threads.
 typedef struct Zone Zone;
 const Zone *zone_local(void);
-const Zone *zone_find(Str name); // "UTC", "Europe/Oslo" or "local"; NULL if unknown
+const Zone *zone_find(Str name);             // "UTC", "Europe/Oslo" or "local"; NULL if unknown
+const Zone *zone_at_offset(int32_t minutes); // east of UTC, by less than a day
 Str zone_name(Arena *arena, const Zone *zone);
 
 int32_t zone_offset(const Zone *zone, int64_t unix_seconds); // seconds east of UTC

@@ -49,6 +49,7 @@ typedef struct {
     X(rejects_list) \
     X(rejects_replay) \
     X(rejects_drop) \
+    X(simulate) \
     X(convert) \
     X(graph) \
     X(list) \

@@ -39,6 +39,7 @@
     X(TransformType, filter_transform) \
     X(TransformType, log_to_metric_transform) \
     X(TransformType, metric_to_log_transform) \
+    X(TransformType, pipeline_transform) \
     X(TransformType, reduce_transform) \
     X(TransformType, remap_transform) \
     X(TransformType, route_transform) \

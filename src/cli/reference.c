@@ -3,6 +3,7 @@
 #include "cli/flags.h"
 #include "pipeline/enrichment.h"
 #include "pipeline/sink.h"
+#include "transforms/steps/build.h"
 
 #include <stdio.h>
 
@@ -203,12 +204,25 @@ static void print_functions(Arena *arena)
     fputs(buf_text(&text), stdout);
 }
 
+static void print_processors(Arena *arena)
+{
+    print_title("Processors");
+    puts(
+        "[Pipelines](../pipelines.md) explains conditions, templates and failures. Every processor has these options:");
+    print_options(arena, step_options, NULL);
+    for (const Processor *const *group = processor_groups; *group; group++)
+        for (const Processor *processor = *group; processor->name; processor++) {
+            printf("\n## %s\n\n%s\n", processor->name, processor->help);
+            print_options(arena, processor->options, NULL);
+        }
+}
+
 static bool reference_run(__attribute__((unused)) void *self, const Invocation *call, Error *err)
 {
     const Option pages = {.type = OPT_CHOICE,
                           .size = sizeof(int),
-                          CHOICES("sources", "transforms", "sinks", "commands", "globals", "functions")};
-    enum { PAGE_COMMANDS = COMPONENT_SINK + 1, PAGE_GLOBALS, PAGE_FUNCTIONS };
+                          CHOICES("sources", "transforms", "sinks", "commands", "globals", "functions", "processors")};
+    enum { PAGE_COMMANDS = COMPONENT_SINK + 1, PAGE_GLOBALS, PAGE_FUNCTIONS, PAGE_PROCESSORS };
     int page;
     if (!option_set(&pages, call->arguments.items[0], &page, err))
         return false;
@@ -218,6 +232,8 @@ static bool reference_run(__attribute__((unused)) void *self, const Invocation *
         print_globals(call->arena);
     else if (page == PAGE_FUNCTIONS)
         print_functions(call->arena);
+    else if (page == PAGE_PROCESSORS)
+        print_processors(call->arena);
     else
         print_components(call->arena, (ComponentKind)page);
     return true;
@@ -225,7 +241,8 @@ static bool reference_run(__attribute__((unused)) void *self, const Invocation *
 
 const Command reference_command = {
     .name = "reference",
-    .help = "Print a page of the reference, as Markdown: sources, transforms, sinks, commands, globals or functions.",
+    .help = "Print a page of the reference, as Markdown: sources, transforms, sinks, commands, globals, functions or "
+            "processors.",
     .arguments = "PAGE",
     .min_arguments = 1,
     .max_arguments = 1,

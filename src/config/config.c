@@ -97,9 +97,13 @@ static ConfigNode *set_aside(Loader *loader, const Dialect *dialect, const Confi
 static ConfigNode *parse(Loader *loader, const char *file, Str text, ReadFormat *read, bool may_be_foreign)
 {
     const Dialect *dialect = may_be_foreign ? recognise(loader, text, read) : NULL;
-    Document doc = {loader->arena, loader->report,
-                    file,          &loader->config->variables,
-                    loader->input, dialect ? dialect->variables : VARIABLES_NATIVE};
+    Document doc = {loader->arena,
+                    loader->report,
+                    file,
+                    &loader->config->variables,
+                    loader->input,
+                    dialect ? dialect->variables : VARIABLES_NATIVE,
+                    dialect ? dialect->verbatim_keys : NULL};
     ConfigNode *tree = read_document(doc, text, read);
     if (tree && tree->kind != NODE_MAP && tree->kind != NODE_NULL)
         report_error(loader->report, tree->place, "expected a map of options, such as `sources:`, at the top level");

@@ -215,6 +215,9 @@ ConfigNode *document_scalar(Document *doc, Str text, bool is_string, Place place
             if (variable && !variable->name) {
                 buf_add(&expanded, variable->written);
                 buf_add(&written, variable->written);
+            } else if (variable && doc->is_verbatim) {
+                buf_add(&expanded, variable->written);
+                buf_format(&written, "$%.*s", STR_ARG(variable->written));
             } else if (variable) {
                 variable_put(doc, variable, &expanded);
                 buf_format(&written, "${%s}", variable->name);

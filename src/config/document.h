@@ -35,6 +35,8 @@ typedef struct {
     Expansions *expansions; // gains each variable that is used
     const ConfigInput *input;
     VariableSyntax syntax;
+    const char *verbatim_keys;
+    bool is_verbatim; // the scalar being read is the value of one of them
 
     Arena scratch;
     Str text; // marked, valid UTF-8, with LF line ends

@@ -27,6 +27,8 @@ typedef struct Dialect {
     // and millrace's own `data_dir`, `timezone`, `memory_bytes`, `spool` and `embedded` are taken out. The result may
     // share nodes with `root`, and may be NULL after an error.
     ConfigNode *(*lower)(Lowering *lowering, const ConfigNode *root);
+
+    const char *verbatim_keys; // of YAML, whose values hold no variables, with blanks between them; or NULL
 } Dialect;
 
 // A copy of a tree with $NAME and ${NAME} expanded in its scalars. An unset variable is an error. NULL gives NULL.

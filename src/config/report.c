@@ -123,7 +123,11 @@ static void add(Report *report, size_t number, const char *severity, Place place
     for (size_t i = 0; i < message.len; i++)
         if (iscntrl((unsigned char)message.ptr[i]) && !strchr("\n\t", message.ptr[i]))
             message.ptr[i] = '?';
-    print(&report->text, severity, place, buf_str(&message));
+    // One part of a file may stand in several components.
+    AUTO(buf_free) Buf line = {0};
+    print(&line, severity, place, buf_str(&message));
+    if (!str_find(buf_str(&report->text), buf_str(&line)))
+        buf_add(&report->text, buf_str(&line));
 }
 
 void report_error(Report *report, Place place, const char *format, ...)

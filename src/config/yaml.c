@@ -156,8 +156,13 @@ static bool read_map(Yaml *yaml, size_t depth, Tree *map)
     ConfigNode sources = {.kind = NODE_LIST};
     while (yaml->event.type != YAML_MAPPING_END_EVENT) {
         ConfigNode *key, *value;
-        if (!read_child(yaml, depth, map, &key) || !read_child(yaml, depth, map, &value))
+        if (!read_child(yaml, depth, map, &key))
             return false;
+        doc->is_verbatim = doc->verbatim_keys && yaml->event.type == YAML_SCALAR_EVENT &&
+                           str_has_word(str_of(doc->verbatim_keys), node_str(key));
+        if (!read_child(yaml, depth, map, &value))
+            return false;
+        doc->is_verbatim = false;
         if (key->kind != NODE_SCALAR || key->is_string || key->written || strcmp(key->text, "<<") != 0)
             document_add_member(doc, map->node, key, value);
         else if (value->kind != NODE_LIST)

@@ -11,6 +11,7 @@
 // clang-format off
 #define DIALECTS(X) \
     X(platon) \
+    X(datastream) \
     X(gnmic) \
     /* the end */
 // clang-format on

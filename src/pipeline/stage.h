@@ -14,6 +14,7 @@
 #include "pipeline/graph.h"
 #include "pipeline/meter.h"
 #include "pipeline/names.h"
+#include "pipeline/observer.h"
 #include "pipeline/reject.h"
 #include "pipeline/source.h"
 
@@ -77,7 +78,6 @@ static inline Job *job_of(Batch *batch) { return (Job *)batch; }
 
 // work.c
 Work *work_new(const Stages *stages);
-void work_free(Work *work);
 void work_run(Work *work, Job *job); // fills in job->commit
 void work_report(Work *work);        // adds its counts to the stages' tallies
 

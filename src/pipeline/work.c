@@ -26,6 +26,8 @@ struct Work {
     Station *stations;
     size_t count;
 
+    Observer *observer; // instead of stations
+
     Job *job;
     Station *current;
     const Event *input;   // that the current transform is working on
@@ -54,6 +56,15 @@ Work *work_new(const Stages *stages)
     }
     return work;
 }
+
+Work *work_new_observed(Observer *observer)
+{
+    Work *work = work_new(&(Stages){0});
+    work->observer = observer;
+    return work;
+}
+
+Observer *work_observer(const Work *work) { return work->observer; }
 
 void work_free(Work *work)
 {
@@ -85,6 +96,10 @@ static NOINLINE const Origin *origin_of_failure(Work *work)
 
 void work_emit(Work *work, Port port, const Event *event)
 {
+    if (UNLIKELY(work->observer)) {
+        work->observer->emit(work->observer, port, event);
+        return;
+    }
     const Origin *origin = UNLIKELY(event->failure) ? origin_of_failure(work) : NULL;
     Station *from = work->current;
     bool taken = false;
@@ -113,12 +128,22 @@ static bool passes_series(const Component *from)
     return true;
 }
 
-bool work_passes_series(const Work *work) { return passes_series(work->current->wired); }
+bool work_passes_series(const Work *work) { return !work->observer && passes_series(work->current->wired); }
 
-void work_drop(Work *work) { work->current->tally.dropped++; }
+void work_drop(Work *work)
+{
+    if (work->observer)
+        work->observer->drop(work->observer, NULL);
+    else
+        work->current->tally.dropped++;
+}
 
 void work_reject(Work *work, const Event *event, Fault fault)
 {
+    if (work->observer) {
+        work->observer->drop(work->observer, fault.reason);
+        return;
+    }
     Station *station = work->current;
     Reject reject = {str_of(station->wired->id), fault, *event, .replay_to = work->only_sink,
                      .destination = work->destination};

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "pipeline/observer.h"
 #include "pipeline/transform.h"
 #include "transforms/program.h"
 
@@ -142,6 +143,22 @@ static void handle_stop(Remap *r, Work *work, Event *event, VrlOutcome outcome, 
         work_emit(work, PORT_MAIN, event);
 }
 
+static void note_statement(void *observer, const char *statement, Value before, Value after)
+{
+    ((Observer *)observer)->note(observer, &(StepNote){statement, .before = before, .after = after});
+}
+
+static NOINLINE VrlOutcome run_observed(const Remap *r, Work *work, Event *event, VrlRun *run)
+{
+    Observer *observer = work_observer(work);
+    VrlOutcome outcome = vrl_trace(r->program, work_arena(work), event, run, &(VrlTracer){note_statement, observer});
+    if (outcome != VRL_DONE)
+        observer->note(observer, &(StepNote){"the program, whose changes are undone", 0,
+                                             outcome == VRL_FAILED ? STEP_FAILED : STEP_RAN,
+                                             vrl_explain(r->program, run, work_arena(work))});
+    return outcome;
+}
+
 static void remap_apply(void *self, Work *work, const Event *input)
 {
     Remap *r = self;
@@ -149,7 +166,8 @@ static void remap_apply(void *self, Work *work, const Event *input)
     ArenaMark mark = arena_mark(arena);
     Event event = *input;
     VrlRun run;
-    VrlOutcome outcome = vrl_run(r->program, arena, &event, &run);
+    VrlOutcome outcome =
+        UNLIKELY(work_observer(work)) ? run_observed(r, work, &event, &run) : vrl_run(r->program, arena, &event, &run);
     if (outcome == VRL_DONE) {
         emit_result(r, work, &event);
         return;

@@ -92,6 +92,12 @@ const char *program_excerpt(const Program *program, Span span, Arena *arena)
     return arena_format(arena, "%.*s%s", STR_ARG(line), line.len < text.len ? "..." : "");
 }
 
+const char *program_describe(const Program *program, Span span, Arena *arena)
+{
+    Location place = locate(program, span.start);
+    return arena_format(arena, "%s:%u: %s", place.file, place.line, program_excerpt(program, span, arena));
+}
+
 // Of a call, only the first argument: a later one may be a key.
 static const char *name_culprit(const Program *program, const Expr *e, Arena *arena)
 {

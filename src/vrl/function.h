@@ -158,6 +158,7 @@ typedef struct {
     bool (*prepare)(CallSite *site, Error *err); // turns constant arguments into site->prepared, or refuses them
     void (*refine)(CallSite *site);              // works out a finer site->result and site->fallible
     const ClosureSpec *closure;
+    const void *prepared; // for every call of a function that was made for one program (VrlOptions.functions)
 } Function;
 
 #define PARAMS(...) .parameters = ((const Parameter[]){__VA_ARGS__, {0}})

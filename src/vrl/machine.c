@@ -318,7 +318,22 @@ static VrlOutcome stopped(Machine *m)
     return VRL_FAILED;
 }
 
-VrlOutcome vrl_run(const Program *program, Arena *arena, Event *event, VrlRun *run)
+static Value eval_traced(const Program *program, Machine *m, const Expr *e, const VrlTracer *tracer)
+{
+    Value result = value_null(), *body = &m->slots[SLOT_EVENT], before = *body = value_shared(*body);
+    if (e->op == OP_SEQUENCE) {
+        for (size_t i = 0; i < e->count && !has_failed(result); i++)
+            result = eval_traced(program, m, e->items[i], tracer);
+        return result;
+    }
+    result = eval(m, e);
+    if ((!has_failed(result) || m->stop == STOP_RETURN) && value_fits(*body, VRL_MAX_EVENT_BYTES))
+        tracer->visit(tracer->context, program_describe(program, e->span, m->call.arena), before, *body);
+    return result;
+}
+
+static ALWAYS_INLINE VrlOutcome run_program(const Program *program, Arena *arena, Event *event, VrlRun *run,
+                                            const VrlTracer *tracer)
 {
     static const Object empty = {.shape = &empty_shape};
     DEADLINE_SCOPE(deadline);
@@ -338,7 +353,7 @@ VrlOutcome vrl_run(const Program *program, Arena *arena, Event *event, VrlRun *r
         event->metadata.kind == VALUE_NULL ? value_object((Object *)&empty) : value_shared(event->metadata);
     run->culprit = NULL;
 
-    Value result = eval(&m, program->root);
+    Value result = tracer ? eval_traced(program, &m, program->root, tracer) : eval(&m, program->root);
     if (!has_failed(result))
         run->result = result;
     else if (m.stop != STOP_RETURN)
@@ -354,4 +369,14 @@ VrlOutcome vrl_run(const Program *program, Arena *arena, Event *event, VrlRun *r
     if (program->options.variables)
         run->variables = surviving_variables(program, &m);
     return VRL_DONE;
+}
+
+VrlOutcome vrl_run(const Program *program, Arena *arena, Event *event, VrlRun *run)
+{
+    return run_program(program, arena, event, run, NULL);
+}
+
+VrlOutcome vrl_trace(const Program *program, Arena *arena, Event *event, VrlRun *run, const VrlTracer *tracer)
+{
+    return run_program(program, arena, event, run, tracer);
 }

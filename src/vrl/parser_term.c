@@ -252,7 +252,9 @@ static Expr *parse_call(Parser *p)
         return NULL;
     e->call = call;
     call->keywords = keywords.items;
-    call->function = function_find(call->name);
+    call->function = p->program->options.functions ? map_get(p->program->options.functions, call->name) : NULL;
+    if (!call->function)
+        call->function = function_find(call->name);
     for (size_t i = 0; call->function && call->function->role == ROLE_DELETES_PATH && i < e->count; i++)
         parser_note_write(p, e, e->items[i]);
     return e;

@@ -139,6 +139,8 @@ static inline Str program_text(const Program *program, Span span)
     return (Str){program->text.ptr + span.start, span.end - span.start};
 }
 
+const char *program_describe(const Program *program, Span span, Arena *arena); // `app.vrl:3: del(.token)`
+
 // The stages. Each is false if it added an error to the messages.
 bool program_parse(Program *program, VrlMessages *messages);
 bool program_check(Program *program, VrlMessages *messages);

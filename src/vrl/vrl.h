@@ -2,6 +2,7 @@
 // A compiled program never changes, so any number of threads may run it at once.
 #pragma once
 
+#include "base/map.h"
 #include "event/event.h"
 #include "vrl/metric.h"
 #include "vrl/type.h"
@@ -18,6 +19,7 @@ typedef struct {
 typedef struct {
     const Zone *zone;      // the host's if NULL
     struct Tables *tables; // for the enrichment functions
+    const Map *functions;  // more of them, by name, for a program that millrace has written
     TagValues tag_values;
     const Type *event_type; // if more is known than that `.` is an object
     bool is_condition;      // it must give a boolean, and may not change the event
@@ -57,6 +59,13 @@ typedef struct {
 
 // Changes the event only if the outcome is VRL_DONE.
 VrlOutcome vrl_run(const Program *program, Arena *arena, Event *event, VrlRun *run);
+
+// The same, and after each statement at the program's top level it tells what that did to the event's body.
+typedef struct {
+    void (*visit)(void *context, const char *statement, Value before, Value after);
+    void *context;
+} VrlTracer;
+VrlOutcome vrl_trace(const Program *program, Arena *arena, Event *event, VrlRun *run, const VrlTracer *tracer);
 
 // Why a run stopped, in one line: `app.vrl:3:11: to_int!(.status): "high" is not an integer`.
 const char *vrl_explain(const Program *program, const VrlRun *run, Arena *arena);

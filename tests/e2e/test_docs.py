@@ -107,7 +107,7 @@ def test_a_session_in_the_docs_prints_what_it_shows(millrace, page, block):
         assert re.fullmatch(pattern, got.stdout.strip("\n"), re.DOTALL), f"$ {command}\n{got.stdout}"
 
 
-@pytest.mark.parametrize("name", ["sources", "transforms", "sinks", "commands", "globals", "functions"])
+@pytest.mark.parametrize("name", ["sources", "transforms", "sinks", "commands", "globals", "functions", "processors"])
 def test_the_reference_is_current(millrace, name):
     page = ROOT / f"docs/reference/{name}.md"
     assert page.read_text() == millrace.run("reference", name).stdout, "run scripts/reference"

@@ -48,7 +48,7 @@ static const struct {
     const char *database_types;
     const GeoField *fields;
 } geo_kinds[] = {
-    {"GeoIP2-City GeoLite2-City", city_fields},
+    {"GeoIP2-City GeoLite2-City GeoIP2-Country GeoLite2-Country", city_fields},
     {"GeoIP2-ISP GeoLite2-ASN", provider_fields},
     {"GeoIP2-Connection-Type", connection_fields},
     {"GeoIP2-Anonymous-IP", anonymity_fields},

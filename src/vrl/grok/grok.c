@@ -137,7 +137,7 @@ bool grok_finish(Grok *grok, Error *err)
 
 static bool add_pattern(Grok *grok, Str pattern, size_t depth, Error *err);
 
-static bool is_in_field(char c) { return is_word_char(c) || c == '-' || c == '.' || c == '[' || c == ']'; }
+static bool is_in_field(char c) { return is_word_char(c) || c == '-' || c == '.' || c == '[' || c == ']' || c == '@'; }
 
 // A field that comes again is "field[1]", and then "field[2]".
 static Str unique_name(Grok *grok, Str field)
@@ -145,14 +145,15 @@ static Str unique_name(Grok *grok, Str field)
     Str name = field;
     size_t repeats = 0;
     VEC_EACH (capture, &grok->captures)
-        if (!grok->is_rule && str_eq(capture->name, name))
+        if (!grok->is_rule && !grok->definitions && str_eq(capture->name, name))
             name = str_of(arena_format(&grok->arena, "%.*s[%zu]", STR_ARG(field), ++repeats));
     return name;
 }
 
 static bool add_named(Grok *grok, Str name, size_t depth, Error *err)
 {
-    Str pattern = grok_pattern_find(name);
+    const Value *defined = grok->definitions ? object_get(grok->definitions, key_of(name)) : NULL;
+    Str pattern = defined ? as_str(*defined) : grok_pattern_find(name);
     if (pattern.ptr)
         return add_pattern(grok, pattern, depth + 1, err);
     Str nearest = grok_pattern_nearest(name);
@@ -183,18 +184,18 @@ static bool add_pattern(Grok *grok, Str pattern, size_t depth, Error *err)
     for (const char *at; (at = str_find(rest, STR("%{")));) {
         buf_add(&grok->source, str_span(rest.ptr, at));
         rest = str_span(at + 2, str_end(rest));
-        Str name = scan_while(&rest, is_word_char), field = {0};
+        Str name = scan_while(&rest, is_word_char), field = {0}, type = {0};
         bool is_valid = name.len > 0;
         if (scan_char(&rest, ':')) {
             field = scan_while(&rest, is_in_field);
-            is_valid = is_valid && (scan_char(&rest, ':') ? scan_while(&rest, is_in_field) : field).len > 0;
+            is_valid = is_valid && (scan_char(&rest, ':') ? (type = scan_while(&rest, is_in_field)) : field).len > 0;
         }
         if (scan_char(&rest, '='))
             is_valid = is_valid && scan_before_any(&rest, "{}").len > 0;
         if (!is_valid || !scan_char(&rest, '}'))
             return fail(err, ERR_CONFIG, "expected %%{PATTERN} or %%{PATTERN:field} at %s",
                         quoted(str_span(at, str_end(pattern))).text);
-        grok_open_group(grok, field.len ? &(Capture){.name = unique_name(grok, field)} : NULL);
+        grok_open_group(grok, field.len ? &(Capture){unique_name(grok, field), type} : NULL);
         if (!add_definition(grok, name, str_span(pattern.ptr, rest.ptr), depth, err))
             return false;
         buf_add_char(&grok->source, ')');
@@ -203,9 +204,12 @@ static bool add_pattern(Grok *grok, Str pattern, size_t depth, Error *err)
     return true;
 }
 
-Grok *grok_new(Str pattern, Error *err)
+Grok *grok_new(Str pattern, Error *err) { return grok_new_defining(pattern, NULL, err); }
+
+Grok *grok_new_defining(Str pattern, const Object *definitions, Error *err)
 {
     Grok *grok = grok_start();
+    grok->definitions = definitions;
     if (pattern.len == 0)
         error_set(err, ERR_CONFIG, "the pattern is empty");
     else if (add_pattern(grok, arena_copy(&grok->arena, pattern), 0, err) && grok_finish(grok, err))

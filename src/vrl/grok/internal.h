@@ -20,6 +20,7 @@ typedef struct Filter Filter;
 
 typedef struct {
     Str name;                 // for a capture that is stored as it is; else empty
+    Str type;                 // of %{PATTERN:field:type}, for whoever wants to convert it
     Path path;                // in a rule; no segments for the root
     const Filter *filters[2]; // the matcher's and the user's; either may be NULL
     size_t group;
@@ -31,6 +32,7 @@ struct Grok {
     VEC(Capture) captures;
     VEC(Regex *) regexes; // all that it owns
     const Regex *regex;
+    const Object *definitions; // or NULL
     bool is_rule;
 };
 
