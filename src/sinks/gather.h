@@ -39,6 +39,6 @@ Records parcel_records(const Parcel *parcel);
 void pile_add_event(Pile *pile, Arena *arena, const Event *event);
 Event record_event(Arena *arena, Str record);
 
-void gather_finish(void *self, void *gatherer, Work *work);
-void gather_release(void *gatherer);
+void gather_finish(void *self, void *state, Work *work);
+void gather_release(void *state);
 #define GATHERER .encoder_size = sizeof(Gatherer), .finish = gather_finish, .encoder_release = gather_release

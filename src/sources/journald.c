@@ -226,7 +226,7 @@ static void submit_lines(Journald *j, Source *source, Buf *text)
     if (!end)
         return;
     Batch *batch = source_acquire(source);
-    Str lines = str_span(text->ptr, end);
+    Str lines = str_span(buf_str(text).ptr, end);
     buf_add(&batch->bytes, lines);
     for (Str cursor = {0}; !cursor.ptr && lines.len > 0;) {
         const char *before = memrchr(lines.ptr, '\n', lines.len);

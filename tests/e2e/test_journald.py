@@ -24,7 +24,8 @@ class Journal:
         export = b""
         for entry in entries:
             self.count += 1
-            export += f"__REALTIME_TIMESTAMP={START_MICROS + self.count}\n__MONOTONIC_TIMESTAMP={self.count}\n_BOOT_ID={boot * 32}\n".encode()
+            export += f"__REALTIME_TIMESTAMP={START_MICROS + self.count}\n".encode()
+            export += f"__MONOTONIC_TIMESTAMP={self.count}\n_BOOT_ID={boot * 32}\n".encode()
             for name, value in entry.items():
                 export += f"{name}\n".encode() + struct.pack("<Q", len(value)) + f"{value}\n".encode()
             export += b"\n"

@@ -157,6 +157,7 @@ static Merged merge_objects(Walk *walk, Column column, size_t depth)
     VEC_EACH (value, &column)
         for (size_t i = 0; value->kind == VALUE_OBJECT && i < value->object->count; i++)
             VEC_PUSH_IN(arena, &cells, (Cell){value->object->keys[i], cells.count, value->object->values[i]});
+    assert(cells.items);
     qsort(cells.items, cells.count, sizeof(Cell), by_key_and_order);
 
     FieldList fields = {0}, lasts = {0};
@@ -183,6 +184,7 @@ static Merged merge_column(Walk *walk, Column column, size_t depth)
     VEC_EACH (rule, &walk->merging->rules)
         if (rule->at.in_metadata == walk->in_metadata && path_equal(rule->at.path, (Path){walk->path, depth}))
             return follow(walk, column, rule->strategy, depth);
+    assert(column.items);
     Value first = column.items[0], last_time = value_null();
     bool has_members = false;
     VEC_EACH (value, &column) {
