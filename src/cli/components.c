@@ -56,6 +56,7 @@
     X(SinkType, prometheus_exporter_sink) \
     X(SinkType, prometheus_remote_write_sink) \
     X(SinkType, socket_sink) \
+    X(SinkType, vector_sink) \
     X(SinkType, chunk_file_sink) \
     X(SinkType, clickhouse_series_sink) \
     X(SinkType, metrictank_sink) \

@@ -22,9 +22,10 @@ struct GrpcCall {
     GrpcHandler handler;
     int32_t stream; // 0 until the request is submitted
     Buf unsent;
+    size_t sent; // of `unsent`
     GrpcReader reader;
     int64_t heard_ms;
-    bool is_over, is_cancelled;
+    bool is_finished, is_over, is_cancelled;
     int status;
     char *text;
 };
@@ -109,15 +110,18 @@ static GrpcCall *live_call(nghttp2_session *session, int32_t stream)
 
 #define UNUSED __attribute__((unused))
 
-static ssize_t give_data(nghttp2_session *session, int32_t stream, uint8_t *into, size_t room, UNUSED uint32_t *flags,
+static ssize_t give_data(nghttp2_session *session, int32_t stream, uint8_t *into, size_t room, uint32_t *flags,
                          UNUSED nghttp2_data_source *source, UNUSED void *context)
 {
     GrpcCall *call = live_call(session, stream);
-    size_t count = call ? MIN(room, call->unsent.len) : 0;
+    size_t count = call ? MIN(room, call->unsent.len - call->sent) : 0;
     if (count == 0)
         return NGHTTP2_ERR_DEFERRED;
-    memcpy(into, call->unsent.ptr, count);
-    buf_drop_front(&call->unsent, count);
+    memcpy(into, call->unsent.ptr + call->sent, count);
+    if ((call->sent += count) == call->unsent.len) {
+        call->sent = call->unsent.len = 0;
+        *flags |= call->is_finished ? NGHTTP2_DATA_FLAG_EOF : 0;
+    }
     return (ssize_t)count;
 }
 
@@ -281,7 +285,7 @@ static void settle(void *context)
     }
     if (connection->session && !connection->failure)
         flush(connection);
-    if (TAILQ_EMPTY(&connection->calls))
+    if (TAILQ_EMPTY(&connection->calls) && (!connection->channel->stays_open || connection->is_going_away))
         connection_free(connection);
 }
 
@@ -391,6 +395,12 @@ void grpc_call_send(GrpcCall *call, Str message)
     if (call->stream > 0)
         nghttp2_session_resume_data(call->connection->session, call->stream);
     watch_soon(&call->connection->settler);
+}
+
+void grpc_call_send_last(GrpcCall *call, Str message)
+{
+    call->is_finished = true;
+    grpc_call_send(call, message);
 }
 
 int64_t grpc_call_heard_ms(const GrpcCall *call) { return call->heard_ms; }

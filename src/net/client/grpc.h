@@ -25,6 +25,7 @@ typedef struct {
     const GrpcOptions *options;
     GrpcRoom *room;
     VEC(GrpcConnection *) connections; // all but the last are going away
+    bool stays_open;                   // between calls
 } GrpcChannel;
 
 void grpc_channel_close(GrpcChannel *channel); // its calls die without a word
@@ -41,7 +42,8 @@ typedef struct GrpcCall GrpcCall;
 
 GrpcCall *grpc_call_start(GrpcChannel *channel, const char *method, GrpcHandler handler);
 void grpc_call_send(GrpcCall *call, Str message);
-int64_t grpc_call_heard_ms(const GrpcCall *call); // when any part of a message last came, by monotonic_ms(); or 0
+void grpc_call_send_last(GrpcCall *call, Str message); // and ends our side of the stream
+int64_t grpc_call_heard_ms(const GrpcCall *call);      // when any part of a message last came, by monotonic_ms(); or 0
 
 // Its handler hears no more. In case it is the connection that has died, that is put to the test.
 void grpc_call_cancel(GrpcCall *call);

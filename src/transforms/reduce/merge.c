@@ -138,36 +138,40 @@ static Merged follow(Walk *walk, Column all, Strategy strategy, size_t depth)
 
 static Merged merge_column(Walk *walk, Column column, size_t depth);
 
-typedef struct {
-    Str key;
-    size_t order;
-    Value value;
-} Cell;
-
-static int by_key_and_order(const void *a, const void *b)
+// The keys of all the objects, each once. Nearly always they all have the same shape.
+static const Object *join_keys(Arena *arena, Column column)
 {
-    int order = str_compare_at(a, b);
-    return order ? order : ((const Cell *)a)->order < ((const Cell *)b)->order ? -1 : 1;
+    FieldList all = {0};
+    const Shape *last = NULL;
+    VEC_EACH (value, &column) {
+        if (value->kind != VALUE_OBJECT || (last && value->object->shape == last))
+            continue;
+        last = value->object->shape;
+        for (size_t i = 0; i < value->object->count; i++)
+            fields_add(arena, &all, value->object->keys[i], value_null());
+    }
+    return object_of_fields(arena, all.items, all.count);
 }
 
 static Merged merge_objects(Walk *walk, Column column, size_t depth)
 {
     Arena *arena = walk->arena;
-    VEC(Cell) cells = {0};
-    VEC_EACH (value, &column)
-        for (size_t i = 0; value->kind == VALUE_OBJECT && i < value->object->count; i++)
-            VEC_PUSH_IN(arena, &cells, (Cell){value->object->keys[i], cells.count, value->object->values[i]});
-    assert(cells.items);
-    qsort(cells.items, cells.count, sizeof(Cell), by_key_and_order);
+    const Object *keys = join_keys(arena, column);
+    Column *members = ARENA_ARRAY(arena, Column, keys->count);
+    VEC_EACH (value, &column) {
+        for (size_t i = 0; value->kind == VALUE_OBJECT && i < value->object->count; i++) {
+            size_t at = i;
+            if (!keys->shape || value->object->shape != keys->shape)
+                object_search(keys, value->object->keys[i], &at);
+            VEC_PUSH_IN(arena, &members[at], value->object->values[i]);
+        }
+    }
 
     FieldList fields = {0}, lasts = {0};
-    for (size_t i = 0; i < cells.count;) {
-        Str key = cells.items[i].key;
-        Column member = {0};
-        for (; i < cells.count && str_eq(cells.items[i].key, key); i++)
-            VEC_PUSH_IN(arena, &member, cells.items[i].value);
+    for (size_t i = 0; i < keys->count; i++) {
+        Str key = keys->keys[i];
         walk->path[depth].key = key_of(key);
-        Merged merged = merge_column(walk, member, depth + 1);
+        Merged merged = merge_column(walk, members[i], depth + 1);
         if (!merged.is_absent)
             fields_add(arena, &fields, key, merged.value);
         if (walk->is_final && merged.lasts.kind == VALUE_TIMESTAMP)

@@ -1,5 +1,5 @@
 // An open group is its logs, packed one after another, which is compact and cheap to add to. They are merged when the
-// group ends, and partly whenever they have doubled in size, so a group that only counts stays small.
+// group ends, and partly whenever they have grown by an eighth, so a group that only counts stays small.
 #include "base/lru.h"
 #include "codec/packed.h"
 #include "config/options.h"
@@ -109,7 +109,7 @@ static void grow_group(Reduce *r, Arena *arena, Group *group, const Event *log)
     if (group->count++ == 0)
         group->started_ms = group->grown_ms;
     pack(group, merge_admit(&r->merging, arena, *log));
-    if (group->logs.len > MAX(2 * group->merged_bytes, LEAST_MERGED_BYTES)) {
+    if (group->logs.len > group->merged_bytes + MAX(group->merged_bytes / 8, LEAST_MERGED_BYTES)) {
         Logs logs = unpack(arena, group);
         Event pair[2];
         merge_partly(&r->merging, arena, logs.items, logs.count, pair);
