@@ -272,7 +272,6 @@ void sink_start(Sink *sink)
     if (sink->type->open && !sink->type->open(sink->component->self, &err)) {
         error_wrap(&err, "%s", sink->component->id);
         bell_fail(&sink->commons->bell, &err);
-        return;
     }
     reset_notes(sink);
     sink_adopt(sink, sink_name(sink->component));

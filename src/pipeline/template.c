@@ -1,5 +1,6 @@
 #include "pipeline/template.h"
 
+#include "base/encoding.h"
 #include "base/time_format.h"
 #include "base/vec.h"
 #include "codec/text.h"
@@ -133,7 +134,9 @@ bool template_render_parts(const Template *template, const Event *event, Arena *
             if (!value || value->kind == VALUE_NULL)
                 return fail(err, ERR_DATA, "the template needs the field %s, which is %s", quoted(part->text).text,
                             value ? "null" : "absent");
-            text_print_value(&out, *value);
+            Buf field = {.arena = arena};
+            text_print_value(template->is_url ? &field : &out, *value);
+            percent_encode(&out, buf_str(&field), " \"#%&+;<=>?[\\]^`{|}");
         }
     }
     *text = buf_str(&out);

@@ -15,6 +15,7 @@ typedef struct {
     bool confined;
     EventPath timestamp;
     const Zone *zone; // NULL, for UTC, unless the owner sets it
+    bool is_url;      // if the owner sets it, fields are percent-encoded, all but their slashes
 } Template;
 
 // For a sink's option that says where data goes, pass `confined` unless the sink's

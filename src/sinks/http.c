@@ -1,7 +1,6 @@
 // Events are spooled whole and encoded by the sender: a refused one can then be kept as a reject, and a URL, which may
 // hold a token, never reaches the disk.
 #include "base/encoding.h"
-#include "base/number.h"
 #include "codec/json.h"
 #include "pipeline/template.h"
 #include "sinks/remote.h"
@@ -24,12 +23,12 @@ typedef struct {
 
 static const char *const methods[] = {"POST", "PUT", "PATCH", "DELETE", "GET", "HEAD", "OPTIONS", "TRACE"};
 
-// In a URL, "%2F" is no date.
+// In a URL, "%2F" and "%C3" are no dates; "%3f" and "%dd" are.
 static const char *keep_escapes(Arena *arena, const char *url)
 {
     Buf text = {.arena = arena};
     for (const char *at = url; *at; at++) {
-        if (at[0] == '%' && is_digit(at[1]) && digit_value(at[2]) < 16 && at[2] != 'f')
+        if (*at == '%' && (strspn(at + 1, "0123456789ABCDEF") >= 2 || (at[1] == '2' && digit_value(at[2]) < 16)))
             buf_add_char(&text, '%');
         buf_add_char(&text, *at);
     }
@@ -46,6 +45,7 @@ static bool prepare_target(Http *h, Setup *setup)
         return setup_fail(setup, "uri",
                           "keep fields out of the host's name, so that events cannot choose any server; or set "
                           "dangerously_allow_unconfined_template_resolution");
+    h->uri.is_url = h->uri.confined;
     h->varies = !template_is_constant(&h->uri);
     h->header_values = ARENA_ARRAY(setup->arena, Template, headers->count);
     for (size_t i = 0; i < headers->count; i++) {

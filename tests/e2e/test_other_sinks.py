@@ -11,6 +11,7 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pytest
 
@@ -151,16 +152,16 @@ def test_http_with_templates_tls_a_login_and_compression(
         config = into(
             millrace,
             "http",
-            uri=f"https://localhost:{port}/in/{{{{ app }}}}?q=a%20b",
+            uri=f"https://localhost:{port}/in/{{{{ app }}}}?q=%C3%A9%20",
             method="put",
             compression="gzip",
             tls={"ca_file": certificates.path("ca.crt")},
             auth={"strategy": "bearer", "token": "t0k"},
             request={"headers": {"X-App": "app-{{ app }}", "X-Share": "100%"}},
         )
-        millrace.run("-c", config, stdin=lines([{"app": "a"}, {"app": "b"}, {}]))
-    for app, request in zip("ab", sorted(receiver.taken, key=lambda request: request.path), strict=True):
-        assert (request.method, request.path) == ("PUT", f"/in/{app}?q=a%20b")
+        millrace.run("-c", config, stdin=lines([{"app": "a"}, {"app": "b ?#"}, {}]))
+    for app, request in zip(["a", "b ?#"], sorted(receiver.taken, key=lambda request: request.path), strict=True):
+        assert (request.method, request.path) == ("PUT", f"/in/{quote(app)}?q=%C3%A9%20")
         assert [request.headers[name] for name in ("Authorization", "X-App", "X-Share")] == [
             "Bearer t0k",
             f"app-{app}",

@@ -134,6 +134,8 @@ def test_the_exporters_page(millrace: Millrace) -> None:
     if shutil.which("promtool"):
         subprocess.run(["promtool", "check", "metrics"], input=page(port), text=True, check=True)
     assert page(port, "/") == ""
+    second = millrace.run("-c", "config.yaml", "--data-dir", "other", code=1)
+    assert "in use" in second.stderr
     process.wait()
 
 

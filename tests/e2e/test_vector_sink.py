@@ -33,7 +33,9 @@ def test_events_wait_for_the_peer_and_arrive_as_they_were(millrace: Millrace, ce
     }
     endpoints = [f"https://localhost:{free_port()}", f"https://localhost:{port}"]
     vrl = ".t = from_unix_timestamp!(.id); %m = .id"
-    config = forwarder(millrace, vrl, routing={"endpoints": endpoints}, compression=True, tls={"ca_file": certificates.path("ca.crt")})
+    config = forwarder(
+        millrace, vrl, routing={"endpoints": endpoints}, compression=True, tls={"ca_file": certificates.path("ca.crt")}
+    )
     sender = millrace.start("-c", config)
     for first in (0, 3000):
         sender.send(ids(first, first + 3000))
@@ -52,7 +54,9 @@ def test_a_request_over_the_servers_limit_is_split_and_an_event_over_it_is_a_rej
         taken.append(request)
         return b""
 
-    methods = grpc.method_handlers_generic_handler("vector.Vector", {"PushEvents": grpc.unary_unary_rpc_method_handler(push)})
+    methods = grpc.method_handlers_generic_handler(
+        "vector.Vector", {"PushEvents": grpc.unary_unary_rpc_method_handler(push)}
+    )
     server = grpc.server(ThreadPoolExecutor(2), [methods], options=[("grpc.max_receive_message_length", 1000)])
     config = forwarder(millrace, address=f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}")
     server.start()

@@ -1,5 +1,6 @@
 #include "config_fixture.h"
 #include "pipeline/sink.h"
+#include "pipeline/transform.h"
 
 static bool split_prepare(__attribute__((unused)) void *self, Setup *setup)
 {
@@ -19,10 +20,11 @@ static bool broken_prepare(void *self, Setup *setup)
 static const ComponentType *const types[] = {
     &(ComponentType){COMPONENT_SOURCE, "logs", "old_logs", .gives = EVENT_LOG},
     &(ComponentType){COMPONENT_SOURCE, "metrics", .gives = EVENT_METRIC},
-    &(ComponentType){COMPONENT_TRANSFORM, "pass", .takes = EVENT_ANY},
-    &(ComponentType){COMPONENT_TRANSFORM, "split", .takes = EVENT_ANY, .prepare = split_prepare},
-    &(ComponentType){COMPONENT_TRANSFORM, "broken", .size = sizeof(void *), .takes = EVENT_ANY,
-                     .prepare = broken_prepare, .release = mem_free},
+    (const ComponentType *)&(TransformType){{COMPONENT_TRANSFORM, "pass", .takes = EVENT_ANY}},
+    (const ComponentType *)&(TransformType){
+        {COMPONENT_TRANSFORM, "split", .takes = EVENT_ANY, .prepare = split_prepare}},
+    (const ComponentType *)&(TransformType){{COMPONENT_TRANSFORM, "broken", .size = sizeof(void *), .takes = EVENT_ANY,
+                                             .prepare = broken_prepare, .release = mem_free}},
     &(ComponentType){COMPONENT_SINK, "out", .takes = EVENT_LOG},
     NULL,
 };
