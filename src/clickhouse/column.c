@@ -276,7 +276,14 @@ static void write_low_cardinality(const ChColumn *column, Buf *out)
     // Each index is copied whole, and the next overwrites its unused upper bytes.
     char *to = buf_reserve(out, (rows << width_code) + sizeof(uint32_t));
     const char *from = column->data.ptr;
-    for (size_t i = 0; i < rows; i++)
+    size_t i = 0;
+    // Most dictionaries are small, and the compiler makes vector code of a loop with a fixed length.
+    for (uint32_t wide[16]; width_code == 0 && i + COUNT(wide) <= rows; i += COUNT(wide)) {
+        memcpy(wide, from + i * sizeof(uint32_t), sizeof wide);
+        for (size_t j = 0; j < COUNT(wide); j++)
+            to[i + j] = (char)wide[j];
+    }
+    for (; i < rows; i++)
         memcpy(to + (i << width_code), from + i * sizeof(uint32_t), sizeof(uint32_t));
     out->len += rows << width_code;
 }

@@ -20,17 +20,22 @@ static Hash128 frame_sum(const Header *header)
     return city_hash128((Str){(const char *)header + sizeof(Hash128), header->summed_bytes});
 }
 
-void frames_compress(Buf *out, Str bytes)
+static void add_frames(Buf *out, Str bytes, int acceleration)
 {
     for (; bytes.len > 0; bytes = str_skip(bytes, MIB)) {
         int plain = (int)MIN(bytes.len, MIB), room = LZ4_compressBound(plain);
         Header *header = (Header *)buf_reserve(out, sizeof(Header) + (size_t)room);
-        int packed = LZ4_compress_default(bytes.ptr, (char *)(header + 1), plain, room);
+        int packed = LZ4_compress_fast(bytes.ptr, (char *)(header + 1), plain, room, acceleration);
         *header = (Header){.method = METHOD_LZ4, SUMMED_HEADER_BYTES + (uint32_t)packed, (uint32_t)plain};
         header->sum = frame_sum(header);
         out->len += sizeof(Header) + (size_t)packed;
     }
 }
+
+void frames_compress(Buf *out, Str bytes) { add_frames(out, bytes, 1); }
+
+// The server refuses a stream whose frames differ in method, so this is LZ4 that hardly looks for matches.
+void frames_store(Buf *out, Str bytes) { add_frames(out, bytes, 4096); }
 
 size_t frame_size(const char *bytes)
 {

@@ -10,6 +10,7 @@ enum { FRAME_HEADER_BYTES = 25 };
 
 // Appends the bytes as LZ4 frames of at most 1 MiB each.
 void frames_compress(Buf *out, Str bytes);
+void frames_store(Buf *out, Str bytes); // the same at the speed of a copy, and about the size
 
 // Appends what whole frames hold, after checking their sums. Errors are ERR_DATA.
 bool frames_decompress(Buf *out, Str frames, Error *err);

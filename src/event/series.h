@@ -12,7 +12,8 @@ typedef struct {
     Object *labels; // of strings
     int64_t first;  // the Unix seconds of the first value
     int64_t step_secs;
-    Value values; // an array of numbers, with null where there is no sample
+    Value values;   // an array of numbers, with null where there is no sample
+    size_t samples; // how many of those are numbers, if the maker has counted
 } Series;
 
 Value series_to_value(Arena *arena, const Series *series);

@@ -77,7 +77,7 @@ def test_metrics_share_a_row_exactly_when_their_labels_are_equal(lab, transport)
 
 def test_sums_equal_promql_for_random_label_sets_and_any_grouping(any_lab):
     lab, rng = any_lab, random.Random(SEED)
-    names, values = ["a", "group", "Time", "m1", "le"], ["x", "y", "*", "é \"'\\\n😀"]
+    names, values = ["a", "group", "Time", "m1", "le"], ["x", "}", "*", "é \"'\\\n😀"]
     label_sets = {
         tuple((name, rng.choice(values)) for name in names if rng.random() < 0.5) for _ in range(120)
     }
@@ -97,6 +97,12 @@ def test_sums_equal_promql_for_random_label_sets_and_any_grouping(any_lab):
         lab.assert_sums(rng.sample(names, size))
     assert lab.db.query("SELECT count() = uniqExact(Time, a, group, label_Time, label_m1, le) FROM cube") == "1"
     assert "all agree" in lab.millrace.run(*lab.command("verify")).stdout
+
+
+def test_the_database_is_created_too(pods, transport):
+    pods.db.query(f"DROP DATABASE {pods.db.name} SYNC")
+    pods.fill(to=pods.db.url(transport))
+    assert pods.count() == 60
 
 
 def test_special_values_are_stored_as_they_are(lab):

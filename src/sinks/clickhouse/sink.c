@@ -62,6 +62,9 @@ static bool prepare_names(ClickHouse *ch, Setup *setup)
     const char *database = ch->database_text     ? ch->database_text
                            : ch->parsed.database ? ch->parsed.database
                                                  : "default";
+    // A server answers nothing on a connection whose database it lacks, not even the statement that would create it.
+    if (ch->create_table == SWITCH_ON || ch->cube)
+        ch->parsed.database = NULL;
     if (!*database || !*ch->table_text)
         return setup_fail(setup, *database ? "table" : "database", "the name is empty");
     if (!template_prepare(&ch->database, database, !ch->unconfined, setup, "database") ||

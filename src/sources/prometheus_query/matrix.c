@@ -1,6 +1,6 @@
 #include "sources/prometheus_query/matrix.h"
 
-#include "base/glue.h"
+#include "base/decimal.h"
 #include "codec/json.h"
 #include "codec/scan.h"
 
@@ -74,7 +74,7 @@ Quoted series_describe(const Series *series)
 
 #define refuse(matrix, ...) ((matrix)->is_refused = true, fail((matrix)->err, ERR_FATAL, __VA_ARGS__))
 
-static bool scan_mark(Str *rest, char mark)
+static inline bool scan_mark(Str *rest, char mark)
 {
     scan_while(rest, is_white);
     return scan_char(rest, mark);
@@ -103,12 +103,23 @@ static bool scan_value(Str *rest, Str *text)
     return false;
 }
 
+static bool read_object(Matrix *matrix, Str *rest, Value *object)
+{
+    // The first closing brace is the object's own, unless a string holds one.
+    const char *brace = scan_find(*rest, '}');
+    Str text = str_span(rest->ptr, brace ? brace + 1 : rest->ptr);
+    if (json_parse(matrix->arena, arena_copy(matrix->arena, text), object, matrix->err))
+        scan_bytes(rest, text.len);
+    else if (!scan_value(rest, &text) ||
+             !json_parse(matrix->arena, arena_copy(matrix->arena, text), object, matrix->err))
+        return false;
+    return object->kind == VALUE_OBJECT;
+}
+
 static bool read_labels(Matrix *matrix, Str *rest, Series *series)
 {
-    Str text;
     Value parsed;
-    if (!scan_value(rest, &text) || !json_parse(matrix->arena, arena_copy(matrix->arena, text), &parsed, matrix->err) ||
-        parsed.kind != VALUE_OBJECT)
+    if (!read_object(matrix, rest, &parsed))
         return false;
     Object *labels = series->labels = parsed.object;
     for (size_t i = labels->count; i-- > 0;) {
@@ -141,15 +152,18 @@ static NOINLINE bool read_any_sample(Matrix *matrix, Str *rest, size_t *step, do
     return true;
 }
 
+// Nearly every sample: the next step's, with a plain decimal number.
 static inline bool read_expected_sample(const Opening *opening, Str *rest, double *value)
 {
-    Str after = *rest;
-    if (!str_consume(&after, (Str){opening->text, opening->len}))
+    const char *at = rest->ptr;
+    size_t tail = opening->len - sizeof(uint64_t);
+    if (rest->len < sizeof opening->text + DECIMAL_REACH + 2 || opening->len < sizeof(uint64_t) ||
+        load_u64(at) != load_u64(opening->text) || load_u64(at + tail) != load_u64(opening->text + tail))
         return false;
-    const char *end = glue_parse_double(after.ptr, str_end(after), value);
-    if (!end || str_end(after) - end < 2 || end[0] != '"' || end[1] != ']')
+    const char *end = decimal_scan(at + opening->len, value);
+    if (!end || end[0] != '"' || end[1] != ']')
         return false;
-    *rest = str_span(end + 2, str_end(after));
+    scan_bytes(rest, (size_t)(end + 2 - at));
     return true;
 }
 
@@ -160,21 +174,28 @@ static bool read_values(Matrix *matrix, Str *text, Series *series)
     if (scan_mark(text, ']'))
         return true;
     Str rest = *text;
-    size_t first = SIZE_MAX, next = 0;
+    size_t first = SIZE_MAX, next = 0, samples = 0;
     do {
         double value;
         size_t step = next;
         if (UNLIKELY(step == matrix->grid.steps || !read_expected_sample(&matrix->openings[step], &rest, &value))) {
-            if (!read_any_sample(matrix, &rest, &step, &value))
+            // Copies, so that the loop's own variables can stay in registers.
+            Str after = rest;
+            size_t found = next;
+            double number;
+            if (!read_any_sample(matrix, &after, &found, &number))
                 return false;
             if (first < next)
-                memset(matrix->values + next, 0, (step - next) * sizeof(Value));
+                memset(matrix->values + next, 0, (found - next) * sizeof(Value));
+            rest = after, step = found, value = number;
         }
         first = MIN(first, step);
         matrix->values[step] = value_float(value);
         next = step + 1;
+        samples++;
     } while (scan_char(&rest, ',') || scan_mark(&rest, ','));
     *text = rest;
+    series->samples = samples;
     series->first = grid_time(matrix->grid, first);
     series->values = array_of(matrix->arena, matrix->values + first, next - first);
     return scan_mark(text, ']');

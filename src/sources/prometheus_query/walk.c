@@ -75,7 +75,11 @@ static bool share_a_step(const Series *a, const Series *b)
 
 static bool check_distinct(const Series *series, size_t count, Error *err)
 {
-    if (count < 2)
+    // The server's series are distinct, so only those of different names can meet.
+    size_t namesakes = 0;
+    while (namesakes < count && str_eq(as_str(series[namesakes].name), as_str(series->name)))
+        namesakes++;
+    if (namesakes == count)
         return true;
     AUTO(mem_free) Identity *all = mem_alloc(count * sizeof *all);
     for (size_t i = 0; i < count; i++)
@@ -122,8 +126,7 @@ static bool fetch_query(Walk *walk, TextPair query, Reply *reply, Window *window
 static void learn(Walk *walk, Window *window, size_t bytes)
 {
     VEC_EACH (series, &window->series)
-        for (size_t i = 0; i < series->values.len; i++)
-            window->samples += array_items(series->values)[i].kind != VALUE_NULL;
+        window->samples += series->samples;
     size_t steps = window->grid.steps, fitting = steps * walk->query->window_bytes / MAX(bytes, 1);
     walk->steps = MAX(MIN(fitting, MAX(walk->steps, steps * MAX_GROWTH)), 1);
     // What was too much may have been one crowded hour.

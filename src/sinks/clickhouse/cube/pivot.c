@@ -3,6 +3,7 @@
 #include "sinks/clickhouse/cube/cube.h"
 
 #include "clickhouse/column.h"
+#include "clickhouse/frame.h"
 
 enum { BLOCK_BYTES = 512 * KIB, MIN_BLOCK_ROWS = 2048 };
 #define NO_ROW UINT32_MAX
@@ -24,6 +25,7 @@ typedef struct {
     ChColumn *columns, *labels, *metrics; // the first is Time
     Str *label_values;
     Step *steps;
+    size_t *samples; // by metric: at most this many are in the block
     Buf next_rows;
     uint32_t rows, label_set, turn; // a turn is one metric of one label set
     Buf block, frames;
@@ -42,6 +44,7 @@ static void extend_with_nulls(ChColumn *metric, size_t rows)
 static void add_samples(Pivot *pivot, const WindowSeries *series)
 {
     ChColumn *metric = &pivot->metrics[series->metric];
+    pivot->samples[series->metric] += series->samples;
     extend_with_nulls(metric, pivot->rows + series->samples);
     buf_reserve(&pivot->columns->data, series->samples * sizeof(uint32_t));
     buf_reserve(&pivot->next_rows, series->samples * sizeof(uint32_t));
@@ -89,19 +92,37 @@ static void add_labels(Pivot *pivot, Str labels, size_t rows)
     }
 }
 
+// LZ4 gains little on samples, and would spend more time on them than on all the rest.
+static void add_metric_frames(Pivot *pivot, ChHeading heading, ChColumn *metric, size_t samples)
+{
+    extend_with_nulls(metric, pivot->rows);
+    if (samples < pivot->rows / 2) {
+        ch_write_block_column(&pivot->block, heading, metric, pivot->rows);
+        return;
+    }
+    ch_write_block_column(&pivot->block, heading, metric, 0);
+    buf_add(&pivot->block, buf_str(&metric->data));
+    frames_compress(&pivot->frames, buf_str(&pivot->block));
+    frames_store(&pivot->frames, buf_str(&metric->members->data));
+    pivot->block.len = 0;
+}
+
 static void flush(Pivot *pivot)
 {
-    for (size_t i = 0; i < pivot->window->metrics.count; i++)
-        extend_with_nulls(&pivot->metrics[i], pivot->rows);
-    pivot->block.len = 0;
+    pivot->block.len = pivot->frames.len = 0;
     ch_write_block_start(&pivot->block, pivot->headings.count, pivot->rows);
     for (size_t i = 0; i < pivot->headings.count; i++) {
-        ch_write_block_column(&pivot->block, pivot->headings.items[i], &pivot->columns[i], pivot->rows);
-        ch_column_clear(&pivot->columns[i]);
+        ChColumn *column = &pivot->columns[i];
+        if (column < pivot->metrics)
+            ch_write_block_column(&pivot->block, pivot->headings.items[i], column, pivot->rows);
+        else
+            add_metric_frames(pivot, pivot->headings.items[i], column, pivot->samples[column - pivot->metrics]);
+        ch_column_clear(column);
     }
-    Block block = block_compress(&pivot->frames, buf_str(&pivot->block), pivot->rows);
-    block.bytes = arena_copy(pivot->arena, block.bytes);
-    VEC_PUSH_IN(pivot->arena, &pivot->load.blocks, block);
+    frames_compress(&pivot->frames, buf_str(&pivot->block));
+    VEC_PUSH_IN(pivot->arena, &pivot->load.blocks,
+                (Block){arena_copy(pivot->arena, buf_str(&pivot->frames)), pivot->rows});
+    memset(pivot->samples, 0, pivot->window->metrics.count * sizeof(size_t));
     pivot->rows = 0;
     pivot->next_rows.len = 0;
 }
@@ -141,6 +162,7 @@ Load cube_pivot(Arena *arena, const CubeWindow *window, Headings headings, Str p
                    columns + 1 + window->labels.count,
                    ARENA_ARRAY(arena, Str, window->labels.count),
                    ARENA_ARRAY(arena, Step, plan.len),
+                   ARENA_ARRAY(arena, size_t, window->metrics.count),
                    .load = {native_variant(arena, headings.items, headings.count)}};
     if (window->series.count > 0)
         add_all(&pivot);
