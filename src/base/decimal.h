@@ -46,7 +46,7 @@ static ALWAYS_INLINE const char *decimal_scan(const char *at, double *number)
         places = decimal_take_digits(at + 1, &digits);
         at += 1 + places;
     }
-    if (whole == 0 || counted + places > 19)
+    if (whole == 0 || places > 19 || counted > 19 - places)
         return NULL;
     // Both sides of the division are exact, so it rounds once. x87's rounds to 64 bits first, which matters only if
     // that lands exactly between two doubles.

@@ -41,21 +41,22 @@ bool prometheus_flags_apply(const PrometheusFlags *flags, PromServer *server, Ar
     override(&server->tls.key_file, flags->key_file);
     if (flags->insecure)
         server->tls.verify_certificate = SWITCH_OFF;
-    VEC(TextPair) headers = {0};
+    TextMap headers = {ARENA_ARRAY(arena, TextPair, flags->headers.count + server->headers.count)};
     VEC_EACH (header, &flags->headers) {
         Str value = str_of(*header), name;
         if (!strchr(*header, ':') || !str_next(&value, ':', &name))
             return fail(err, ERR_CONFIG, "--header: expected 'NAME: VALUE'");
-        VEC_PUSH_IN(arena, &headers, (TextPair){arena_text(arena, str_trim(name)), arena_text(arena, str_trim(value))});
+        headers.items[headers.count++] =
+            (TextPair){arena_text(arena, str_trim(name)), arena_text(arena, str_trim(value))};
     }
     VEC_EACH (header, &server->headers) {
         bool is_overridden = false;
         for (size_t i = 0; i < flags->headers.count; i++)
             is_overridden |= str_eq_nocase(str_of(headers.items[i].name), str_of(header->name));
         if (!is_overridden)
-            VEC_PUSH_IN(arena, &headers, *header);
+            headers.items[headers.count++] = *header;
     }
-    server->headers = (TextMap){headers.items, headers.count};
+    server->headers = headers;
     return prom_check(server, arena, err);
 }
 

@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from support import ROOT, free_port, wait_until
-from support.cubes import STEP, Lab, meddler, rfc3339
+from support import free_port, wait_until
+from support.cubes import Lab, meddler, rfc3339
 from support.prometheus import STALE, Store, encode_histogram, encode_labels
 from support.proxy import Fault, Proxy
 from support.tls import tls_front
@@ -62,7 +62,9 @@ def test_metrics_share_a_row_exactly_when_their_labels_are_equal(lab, transport)
     )
     lab.define({"req": "$req", "mem": "$mem", "cpu": "$cpu"}, ttl="48h0m0s", description="It's mine")
     lab.fill(to=lab.db.url(transport))
-    assert lab.db.query(f"SELECT pod, code, node, req, mem, cpu FROM cube WHERE Time = {lab.times[7]} ORDER BY ALL FORMAT CSV").split("\n") == [
+    assert lab.db.query(
+        f"SELECT pod, code, node, req, mem, cpu FROM cube WHERE Time = {lab.times[7]} ORDER BY ALL FORMAT CSV"
+    ).split("\n") == [
         r'"a","","",\N,100,0.5',
         r'"a","200","",10,\N,\N',
         r'"a","500","",2,\N,\N',
@@ -78,9 +80,7 @@ def test_metrics_share_a_row_exactly_when_their_labels_are_equal(lab, transport)
 def test_sums_equal_promql_for_random_label_sets_and_any_grouping(any_lab):
     lab, rng = any_lab, random.Random(SEED)
     names, values = ["a", "group", "Time", "m1", "le"], ["x", "}", "*", "é \"'\\\n😀"]
-    label_sets = {
-        tuple((name, rng.choice(values)) for name in names if rng.random() < 0.5) for _ in range(120)
-    }
+    label_sets = {tuple((name, rng.choice(values)) for name in names if rng.random() < 0.5) for _ in range(120)}
     series = []
     for metric, labels in itertools.product(range(3), sorted(label_sets)):
         steps = sorted(rng.sample(range(20), rng.randint(1, 20)))
@@ -105,12 +105,25 @@ def test_the_database_is_created_too(pods, transport):
     assert pods.count() == 60
 
 
+def test_the_embedded_clickhouse_holds_a_cube(pods):
+    pods.fill(to="embedded")
+    assert "compared 60 samples" in pods.millrace.run(*pods.command("verify", to="embedded")).stdout
+
+
 def test_special_values_are_stored_as_they_are(lab):
     values = [math.nan, math.inf, -math.inf, -0.0, 5e-324, 1.7976931348623157e308, 0.1 + 0.2]
     lab.write(*[("$v", {"n": str(n)}, value) for n, value in enumerate(values)])
     lab.define({"v": "$v"})
     lab.fill(last=0)
-    assert lab.db.query("SELECT v FROM cube ORDER BY n").split() == "nan inf -inf -0 5e-324 1.7976931348623157e308 0.30000000000000004".split()
+    assert lab.db.query("SELECT v FROM cube ORDER BY n").split() == [
+        "nan",
+        "inf",
+        "-inf",
+        "-0",
+        "5e-324",
+        "1.7976931348623157e308",
+        "0.30000000000000004",
+    ]
     lab.millrace.run(*lab.command("verify"))
 
 
@@ -126,7 +139,11 @@ def test_awkward_names_get_columns_that_stay(millrace, victoria, db):
 
     lab.define({"load": "$a", "Time": "$b", "job:b.rate": "$b"})
     lab.fill("--data-dir", "elsewhere")
-    assert lab.columns() == expected | {"label: label_Time": "label_label_Time", "metric: Time": "metric_Time", "metric: job:b.rate": "job:b.rate"}
+    assert lab.columns() == expected | {
+        "label: label_Time": "label_label_Time",
+        "metric: Time": "metric_Time",
+        "metric: job:b.rate": "job:b.rate",
+    }
     assert lab.count() == 40
     assert "60 samples" in millrace.run(*lab.command("verify")).stdout
 
@@ -158,11 +175,21 @@ def test_refresh_replaces_just_its_range_and_verify_shows_the_need(pods):
     lab.define({"up": '$up{pod!="c"} * 2'})
     found = lab.millrace.run(*lab.command("verify", "--json", *lab.span(3, 3)), code=1).json_lines()
     assert found == [
-        {"cube": "cube", "metric": "up", "time": rfc3339(lab.times[3]), "prometheus_samples": 2, "prometheus_sum": 14, "table_samples": 3, "table_sum": 12}
+        {
+            "cube": "cube",
+            "metric": "up",
+            "time": rfc3339(lab.times[3]),
+            "prometheus_samples": 2,
+            "prometheus_sum": 14,
+            "table_samples": 3,
+            "table_sum": 12,
+        }
     ]
     for _ in range(2):
         lab.fill("--refresh", first=2, last=11)
-    assert lab.db.query("SELECT groupArray(n) FROM (SELECT count() AS n FROM cube GROUP BY Time ORDER BY Time)") == str([3] * 2 + [2] * 10 + [3] * 8).replace(" ", "")
+    assert lab.db.query("SELECT groupArray(n) FROM (SELECT count() AS n FROM cube GROUP BY Time ORDER BY Time)") == str(
+        [3] * 2 + [2] * 10 + [3] * 8
+    ).replace(" ", "")
     lab.millrace.run(*lab.command("verify", *lab.span(2, 11)))
 
     lab.db.query("ALTER TABLE cube UPDATE pod = if(pod = 'a', 'b', 'a') WHERE 1 SETTINGS mutations_sync = 1")
@@ -182,7 +209,10 @@ def test_a_long_range_is_split_to_fit_the_limit_on_points(any_lab):
     lab.define({"t": "vector(time())"}, scrape_interval="2s")
     until = lab.times[0]
     lab.millrace.run(*lab.command("run", "--from", rfc3339(until - 60001), "--until", rfc3339(until + 1)))
-    assert lab.db.query("SELECT count(), uniqExact(Time), countIf(t = toInt64(Time) AND t % 2 = 0) FROM cube").split() == ["30001"] * 3
+    assert (
+        lab.db.query("SELECT count(), uniqExact(Time), countIf(t = toInt64(Time) AND t % 2 = 0) FROM cube").split()
+        == ["30001"] * 3
+    )
 
 
 def test_a_range_is_split_to_fit_the_limit_on_samples(millrace, db, tmp_path):
@@ -309,7 +339,9 @@ def test_it_follows_and_catches_up_from_where_it_stopped(lab):
     process = lab.millrace.start(*follow, "--data-dir", "new")
     process.wait_for("up to date")
     process.stop()
-    count, distinct, span = map(int, lab.db.query("SELECT count(), uniqExact(Time), max(t) - min(t) + 1 FROM cube").split())
+    count, distinct, span = map(
+        int, lab.db.query("SELECT count(), uniqExact(Time), max(t) - min(t) + 1 FROM cube").split()
+    )
     assert count == distinct == span > 7190
 
 
@@ -352,7 +384,9 @@ def test_two_processes_that_write_the_same_steps_at_once_leave_them_once(pods):
         return Fault.NONE
 
     with Proxy(lab.db.server.http_port, hold) as proxy:
-        slow = lab.millrace.start(*lab.command("run", *lab.span(), "--data-dir", "other", to=proxy.url("http", lab.db.name)))
+        slow = lab.millrace.start(
+            *lab.command("run", *lab.span(), "--data-dir", "other", to=proxy.url("http", lab.db.name))
+        )
         wait_until(reached.is_set)
         lab.fill()
         go_on.set()
@@ -373,7 +407,10 @@ def test_a_remap_reshapes_labels_and_no_sample_is_lost(pods):
     program = 'pod = del(.labels.pod); .labels.team = if pod == "c" { 7 } else { "red" }'
     remap = {"type": "remap", "inputs": ["in"], "source": program}
     lab.millrace.run("run", "-c", native(lab, {"cube": {}}, {"shape": remap}))
-    assert lab.db.query(f"SELECT team, up, twice FROM cube WHERE Time = {lab.times[5]} ORDER BY up").split("\n") == ["red\t5\t10", "red\t6\t12"]
+    assert lab.db.query(f"SELECT team, up, twice FROM cube WHERE Time = {lab.times[5]} ORDER BY up").split("\n") == [
+        "red\t5\t10",
+        "red\t6\t12",
+    ]
     assert 'the label \\"team\\" is 7' in lab.millrace.run("rejects", "list").stdout
 
     remap["source"] = program.replace("7", '"blue"')
@@ -383,7 +420,10 @@ def test_a_remap_reshapes_labels_and_no_sample_is_lost(pods):
 
 def test_any_table_can_have_a_range_replaced_in_order_with_the_inserts_around_it(pods):
     lab = pods
-    sink = {"create_table_as": "(timestamp DateTime64(3), values Array(Float64)) ENGINE = MergeTree ORDER BY timestamp", "replace_by": {"time": "timestamp"}}
+    sink = {
+        "create_table_as": "(timestamp DateTime64(3), values Array(Float64)) ENGINE = MergeTree ORDER BY timestamp",
+        "replace_by": {"time": "timestamp"},
+    }
     # Two runs wait in the spool, in a form that has to be encoded again, before the server is there.
     with Proxy(lab.db.server.http_port) as proxy:
         proxy.is_open = False
@@ -394,7 +434,9 @@ def test_any_table_can_have_a_range_replaced_in_order_with_the_inserts_around_it
             process.stop()
         proxy.is_open = True
         lab.millrace.run("run", "-c", config)
-    assert lab.db.query("SELECT sum(length(values)), sum(arraySum(values)) FROM cube") == f"60\t{3 * sum(range(20)) + 60}"
+    assert (
+        lab.db.query("SELECT sum(length(values)), sum(arraySum(values)) FROM cube") == f"60\t{3 * sum(range(20)) + 60}"
+    )
 
 
 def test_the_helpers_lead_from_a_metric_to_a_cube_and_remove_it(any_lab):
@@ -445,7 +487,7 @@ def test_a_platon_file_runs_as_it_was_saved_and_converted(pods):
     assert "no ClickHouse is named" in millrace.run("cube", "run", "-c", lab.file, code=78).stderr
     converted = millrace.config(millrace.run("convert", lab.file).stdout)
     millrace.run("cube", "run", "-c", converted, "-p", lab.store.url, *lab.span(), env={"CLICKHOUSE_URL": lab.db.url()})
-    assert lab.db.query("SELECT copy, count() FROM memory GROUP BY 1 ORDER BY 1").split() == "aa 20 bb 20 cc 20".split()
+    assert lab.db.query("SELECT copy, count() FROM memory GROUP BY 1 ORDER BY 1") == "aa\t20\nbb\t20\ncc\t20"
 
 
 @pytest.mark.parametrize(

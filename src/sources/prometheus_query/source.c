@@ -63,7 +63,7 @@ static bool query_prepare(void *self, Setup *setup)
     query->id = setup->id;
     query->from = query->until = query->resume_by = NO_TIME;
     query->max_step_bytes = setup->globals->memory_bytes;
-    query->window_bytes = MAX(MIN(query->max_step_bytes / 16, 16 * MIB) / count_peers(setup), MIB);
+    query->window_bytes = MAX(MIN(query->max_step_bytes / 16, 12 * MIB) / count_peers(setup), MIB);
     proxy_inherit(&query->server.proxy, &setup->globals->proxy);
     if (!prom_check(&query->server, setup->arena, &err))
         return setup_fail(setup, "endpoint", "%s", err.text);

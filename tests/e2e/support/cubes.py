@@ -78,7 +78,9 @@ class Lab:
 
     def assert_sums(self, by: Sequence[str] = ()) -> None:
         """SQL's sum and count equal PromQL's, for each metric and step."""
-        columns = {what: "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`" for what, name in self.columns().items()}
+        columns = {
+            what: "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`" for what, name in self.columns().items()
+        }
         keys = "".join(f", {columns.get(f'label: {label}', repr(''))} AS key{i}" for i, label in enumerate(by))
         span = {"start": self.times[0], "end": self.times[-1], "step": STEP}
         for metric, promql in self.queries.items():
@@ -91,7 +93,9 @@ class Lab:
                 stored = {(row["at"], *(row[f"key{i}"] for i in range(len(by)))): row[function] for row in rows}
                 served = {
                     (at, *(series["metric"].get(label, "") for label in by)): float(value)
-                    for series in self.store.api("query_range", query=f"{function} by ({','.join(by)}) ({promql})", **span)["result"]
+                    for series in self.store.api(
+                        "query_range", query=f"{function} by ({','.join(by)}) ({promql})", **span
+                    )["result"]
                     for at, value in series["values"]
                 }
                 assert served and not any(map(math.isnan, served.values()))
