@@ -160,7 +160,7 @@ static bool examine_tables(const Store *store, Client *client, Str database, int
     for (size_t i = 0; i < (store->layout == LAYOUT_GRAPHITE ? COUNT(names) : 1) && !facts->rule; i++) {
         Str rule;
         if (!table_ttl_erases(client, (TableName){database, str_of(names[i])}, time, arena, &rule, failure))
-            return failure->code == CODE_UNKNOWN_DATABASE;
+            return false;
         if (rule.len > 0)
             *facts = (StoreFacts){true, names[i], arena_text(arena, rule)};
     }
@@ -187,11 +187,12 @@ static bool examine_clickhouse(const Store *store, const Globals *globals, int64
         !endpoint_configure(&endpoint, &store->auth, &store->tls, NULL, err) ||
         (endpoint.embedded && !(embedded = embedded_start(globals->data_dir, globals->embedded.memory_bytes, err))))
         return false;
+    Str database = str_of(endpoint.database ? endpoint.database : "default");
+    endpoint.database = NULL; // it may not exist yet
     Client *client = client_new(embedded ? embedded_endpoint(embedded, TRANSPORT_NATIVE) : &endpoint, TIMEOUT_MS, NULL);
     Failure failure = {0};
     facts->is_empty = true;
-    bool ok = examine_tables(store, client, str_of(endpoint.database ? endpoint.database : "default"), time, arena,
-                             facts, &failure);
+    bool ok = examine_tables(store, client, database, time, arena, facts, &failure);
     *err = failure.error;
     client_free(client);
     embedded_stop(embedded);

@@ -48,6 +48,7 @@ def test_every_instant_comes_once_from_the_right_archive(millrace: Millrace, db:
     expected["clock"] = history(make(tree / "clock.wsp", "10s:1h", times=range(NOW - 100, NOW + 1, 10)))
     whisper.update_many(str(tree / "clock.wsp"), [(NOW + 86400 * 30 + 500, 1)], now=NOW)
 
+    db.server.query(f"DROP DATABASE {db.name}")
     result = millrace.run("import", "whisper", tree, "--to", db.url(transport))
     assert stored(db) == expected
     assert "it is a ReplacingMergeTree" in result.stderr and "1 more lie in the future" in result.stdout
@@ -75,7 +76,8 @@ def test_the_index_has_what_graphite_clickhouse_looks_for(millrace: Millrace, db
         "\n"
     ) == [
         "cpu?a=y&a1=x\t['__name__=cpu','a1=x','a=y']\t['__name__=cpu','a=y','a1=x']",
-        "disk.used?dc=x+y&host=a%26b\t['__name__=disk.used','dc=x y','host=a&b']\t['__name__=disk.used','dc=x y','host=a&b']",
+        "disk.used?dc=x+y&host=a%26b\t['__name__=disk.used','dc=x y','host=a&b']\t"
+        "['__name__=disk.used','dc=x y','host=a&b']",
     ]
 
 
@@ -139,7 +141,8 @@ def test_prefix_filter_and_adjacent_ranges(millrace: Millrace, db: Database, tre
 def test_templates_and_vrl_make_names_and_labels(millrace: Millrace, db: Database, tree: Path):
     for path in ["servers/web1/cpu/idle", "servers/db/disk/sda/used", "apps/shop/orders", "tmp/x"]:
         make(tree / f"{path}.wsp", times=[NOW], value=len(path).__mul__)
-    vrl = 'if .name == "tmp.x" { abort }; if starts_with!(.name, "apps.") { .tags.app = split!(.name, ".")[1]; .name = "orders" }'
+    vrl = 'if .name == "tmp.x" { abort }\n'
+    vrl += 'if starts_with!(.name, "apps.") { .tags.app = split!(.name, ".")[1]; .name = "orders" }'
     templates = [
         "--template",
         "servers.* .host.measurement* dc=eu",
@@ -218,7 +221,8 @@ def test_what_the_server_has_rolled_up_is_not_added_again(millrace: Millrace, db
     end = NOW // 600 * 600
     make(tree / "a.wsp", "10s:2h", "sum", range(end - 3600, end + 1, 10), lambda _: 1)
     db.query(
-        f"INSERT INTO graphite SELECT 'a', if(number = 6, 1, 60), {end - 3600} + number * 600, today(), 0 FROM numbers(7)"
+        f"INSERT INTO graphite SELECT 'a', if(number = 6, 1, 60), {end - 3600} + number * 600, today(), 0"
+        " FROM numbers(7)"
     )
     millrace.run("import", "whisper", tree, "--to", db.url())
     assert db.query("SELECT count(), sum(Value) FROM graphite") == "7\t361"

@@ -190,8 +190,10 @@ def test_live_traffic_continues_in_the_same_tables(
     wait_until(lambda: not port_is_free(port), "the listener")
     with socket.create_connection(("127.0.0.1", port)) as tcp:
         tcp.sendall(
-            f"a.max {expected['a.max'][NOW]} {NOW}\na.max 1 {NOW + 10}\r\n\n.a..max\t2e0  {NOW + 20}.75\na.max nan {NOW + 30}\n"
-            f"a.max high {NOW + 40}\ndisk.used;host=a;dc=eu 3 {NOW + 10}\nbad;tag 1 {NOW}\nnow 1 -1\na.max 9 {NOW // 10}".encode()
+            f"a.max {expected['a.max'][NOW]} {NOW}\na.max 1 {NOW + 10}\r\n\n.a..max\t2e0  {NOW + 20}.75\n"
+            f"a.max nan {NOW + 30}\n"
+            f"a.max high {NOW + 40}\ndisk.used;host=a;dc=eu 3 {NOW + 10}\nbad;tag 1 {NOW}\n"
+            f"now 1 -1\na.max 9 {NOW // 10}".encode()
         )
     with socket.socket(type=socket.SOCK_DGRAM) as udp:
         udp.sendto(f'disk.used{{host="a",dc="eu"}} 4 {NOW + 20}'.encode(), ("127.0.0.1", port))

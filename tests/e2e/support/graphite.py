@@ -79,7 +79,8 @@ def create_tables(db: Database, more: str = "") -> None:
     """Tables in which no merge can hide a row that was stored twice. They do not fsync, which saves time."""
     end = "ENGINE = MergeTree ORDER BY Path {} SETTINGS non_replicated_deduplication_window = 10000"
     db.query(
-        f"CREATE TABLE graphite (Path String, Value Float64, Time UInt32, Date Date, Timestamp UInt32) {end.format(more)}"
+        "CREATE TABLE graphite (Path String, Value Float64, Time UInt32, Date Date, Timestamp UInt32) "
+        + end.format(more)
     )
     db.query(f"CREATE TABLE graphite_index (Date Date, Level UInt32, Path String, Version UInt32) {end.format('')}")
     db.query(
