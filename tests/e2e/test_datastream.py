@@ -34,14 +34,21 @@ def device(name, kind, port, pipelines=(), **properties):
 
 
 def file_target(name, **more):
-    return {"name": name, "type": "file", "properties": {"location": "out", "name": "{{.TargetName}}.{{.Extension}}"}} | more
+    return {
+        "name": name,
+        "type": "file",
+        "properties": {"location": "out", "name": "{{.TargetName}}.{{.Extension}}"},
+    } | more
 
 
 def marks(name):
     return {"name": name, "processors": [{"append": {"field": "via", "value": name}}]}
 
 
-PARSE = {"name": "parse", "processors": [{"json": {"field": "message", "add_to_root": True}}, {"remove": {"field": "message"}}]}
+PARSE = {
+    "name": "parse",
+    "processors": [{"json": {"field": "message", "add_to_root": True}}, {"remove": {"field": "message"}}],
+}
 
 
 @pytest.mark.threaded
@@ -55,7 +62,13 @@ def test_events_go_by_every_route_that_matches_and_each_pipeline_delivers_its_ow
         ],
         "pipelines": [PARSE, *map(marks, ["pre", "left", "right", "post"])],
         "routes": [
-            {"name": "big", "if": "n > 1", "devices": [{"name": "edge*"}], "pipelines": ["left", "right"], "targets": ["a", "b"]},
+            {
+                "name": "big",
+                "if": "n > 1",
+                "devices": [{"name": "edge*"}],
+                "pipelines": ["left", "right"],
+                "targets": ["a", "b"],
+            },
             {"name": "a", "if": "n == 3", "devices": [ports[1], "off"], "targets": [{"name": "a"}]},
             {"name": "never", "status": False, "targets": ["a"]},
         ],
@@ -89,9 +102,19 @@ def test_each_kind_of_device_gives_its_input_as_message(millrace):
         device("udp", "udp", udp),
         device("syslog", "syslog", syslog, protocol="tcp", framing="octet"),
         device("web", "http", web, url="/in", authentication={"type": "basic", "username": "u", "password": "${PW}"}),
-        device("keyed", "http", keyed, content_type="text/plain", authentication={"type": "header", "header": {"key": "X-Key", "value": "${PW}"}}),
+        device(
+            "keyed",
+            "http",
+            keyed,
+            content_type="text/plain",
+            authentication={"type": "header", "header": {"key": "X-Key", "value": "${PW}"}},
+        ),
     ]
-    config = {"devices": devices, "routes": [{"name": "all", "targets": ["out"]}], "targets": [{"name": "out", "type": "console"}]}
+    config = {
+        "devices": devices,
+        "routes": [{"name": "all", "targets": ["out"]}],
+        "targets": [{"name": "out", "type": "console"}],
+    }
     secret = 'p"{{w}}$x'
     process = millrace.start("run", "-c", millrace.config(config), env={"PW": secret})
 
@@ -135,7 +158,13 @@ def test_reroute_final_and_sample_decide_where_rows_land_in_clickhouse(millrace,
         {"reroute": {"destination": "archive", "if": "n == 3"}},
         {"final": {"if": "n == 4"}},
     ]
-    server = {"address": "127.0.0.1", "port": db.server.native_port, "username": USER, "password": "${PW}", "database": db.name}
+    server = {
+        "address": "127.0.0.1",
+        "port": db.server.native_port,
+        "username": USER,
+        "password": "${PW}",
+        "database": db.name,
+    }
     port = free_port()
     config = {
         "devices": [device("in", "tcp", port, ["parse"])],
@@ -185,7 +214,12 @@ def test_convert_prints_a_config_that_does_the_same_and_no_secret(millrace):
     assert "clickhouse://${HOST}:9000" in text
     for config in (original, millrace.config(text, "native.yaml")):
         steps = millrace.run("simulate", "--json", "-c", config, stdin="a=1\n", env=env).json_lines()
-        assert steps[-1] == {"sample": 1, "component": "store", "outcome": "delivered", "event": {"message": "a=$", "site": "there"}}
+        assert steps[-1] == {
+            "sample": 1,
+            "component": "store",
+            "outcome": "delivered",
+            "event": {"message": "a=$", "site": "there"},
+        }
 
 
 def test_a_config_may_be_spread_over_files_saved_on_windows(millrace):
@@ -214,7 +248,11 @@ def test_the_sketch_in_the_introduction_loads_and_checks_its_fields(millrace):
         ("pipelines: [scrub]", "pipelines: [scub]", 'there is no pipeline "scub"'),
         ("if: severity <= 3", "if: severity <=", "expected a value at the end"),
         ("remove: {field: syslog}", "pipeline: {name: '{{ IngestPipeline \"parse\" }}'}", "in a cycle"),
-        ("- name: scrub", "- {name: a, processors: [pipeline: b]}\n  - {name: b, processors: [pipeline: a]}\n  - name: scrub", "in a cycle"),
+        (
+            "- name: scrub",
+            "- {name: a, processors: [pipeline: b]}\n  - {name: b, processors: [pipeline: a]}\n  - name: scrub",
+            "in a cycle",
+        ),
     ],
 )
 def test_what_cannot_run_is_refused_with_its_line(millrace, old, new, message):
@@ -242,7 +280,9 @@ sinks:
   out: {type: console, inputs: [sum], encoding: {codec: json}}
 """
     millrace.config(config)
-    shown = millrace.run("simulate", "--raw", "-c", "config.yaml", stdin='{"text":"1"}\n{"text":"2"}\n{"text":"x"}\n{\n').stdout
+    shown = millrace.run(
+        "simulate", "--raw", "-c", "config.yaml", stdin='{"text":"1"}\n{"text":"2"}\n{"text":"x"}\n{\n'
+    ).stdout
     assert "    config.yaml:11: .n = to_int!(.text)\n      + .n: 2\n" in shown
     assert 'failed: config.yaml:11:12: to_int!(.text): "x" is not an integer\n    dropped\n' in shown
     assert "Sample 4\n  in (stdin source)\n    rejected: " in shown

@@ -38,7 +38,7 @@ def sha256(text):
 
 FAIL = step("fail", message="no")
 ITEM = "_ingest._value"
-ODD = 'a "b" \\ {c} \'d\' $1 %{e}\n\u00e9'
+ODD = "a \"b\" \\ {c} 'd' $1 %{e}\n\u00e9"
 NETWORKS = "\ufeffnetwork;zone\r\n10.0.0.0/8;wide\r\n10.1.0.0/16;narrow\r\n\r\nfd00::/8;six\r\n"
 ROLES = "user,role\nAnn,admin\nbob,user\nb.*,any\n"
 ZONE = {
@@ -47,7 +47,11 @@ ZONE = {
     "lookup_fields": [{"event_field": "ip", "lookup_field": "network"}],
     "output_fields": [{"lookup_field": "zone", "default_value": "none"}],
 }
-ROLE = {"lookup_file": "roles.csv", "lookup_fields": [{"event_field": "user"}], "output_fields": [{"lookup_field": "role"}]}
+ROLE = {
+    "lookup_file": "roles.csv",
+    "lookup_fields": [{"event_field": "user"}],
+    "output_fields": [{"lookup_field": "role"}],
+}
 
 
 def date(text, result, **options):
@@ -216,7 +220,9 @@ def test_each_processor_gives_what_it_should(millrace):
             is_right = isinstance(got, Rejected) and want.part in got.part
         else:
             whole = want.event if isinstance(want, Only) else want if want == DROPPED else event | want
-            is_right = not isinstance(got, Rejected) and json.dumps(got, sort_keys=True) == json.dumps(whole, sort_keys=True)
+            is_right = not isinstance(got, Rejected) and json.dumps(got, sort_keys=True) == json.dumps(
+                whole, sort_keys=True
+            )
         if not is_right:
             wrong.append(f"{steps} gave {got}")
     assert not wrong, "\n".join(wrong)
@@ -238,7 +244,14 @@ def test_steps_that_are_compiled_together_do_what_they_do_one_by_one(millrace):
             ("split", {"separator": " "}), ("join", {"separator": "+"}), ("json", {}), ("sort", {}),
             ("dissect", {"pattern": "%{b} %{a.x}"}), ("foreach", {"processor": step("uppercase", ITEM)}),
         ])  # fmt: skip
-        extras = [{}, {}, {"ignore_missing": True}, {"ignore_failure": True}, {"if": "a != null"}, {"on_failure": [mark("e")]}]
+        extras = [
+            {},
+            {},
+            {"ignore_missing": True},
+            {"ignore_failure": True},
+            {"if": "a != null"},
+            {"on_failure": [mark("e")]},
+        ]
         return step(name, field(), **options, **chance.choice(extras))
 
     cases = [([any_step() for _ in range(4)], {"k": "c", "a": value(), "b": value(), "c": value()}) for _ in range(150)]

@@ -161,4 +161,5 @@ void build_groks(Build *b, Groks *groks);
 
 bool is_plain_separator(const char *separator);                                // and not a regex
 Value list_append(Arena *arena, Value old, Value more, bool allow_duplicates); // each is a list or one value
+const Program *pipeline_as_program(const StepPipeline *pipeline); // NULL unless one does all, when nothing fails
 Str pipeline_name_in(Str reference);

@@ -154,6 +154,19 @@ static Flow act_call(Passage *run, const Step *step)
     return flow;
 }
 
+const Program *pipeline_as_program(const StepPipeline *pipeline)
+{
+    const Step *first = pipeline->steps.items;
+    if (pipeline->self.condition || pipeline->self.ignore_failure || pipeline->self.on_failure.count > 0 ||
+        pipeline->steps.count == 0)
+        return NULL;
+    bool only_calls = pipeline->steps.count == 1 && first->act == act_call && first->self && !first->condition &&
+                      first->on_success.count == 0;
+    return only_calls                                    ? pipeline_as_program(first->self)
+           : first->fused_count == pipeline->steps.count ? first->fused
+                                                         : NULL;
+}
+
 Str pipeline_name_in(Str reference)
 {
     Str inside = reference, name;

@@ -7,6 +7,7 @@
 #include "codec/scan.h"
 #include "codec/syslog.h"
 #include "codec/xml.h"
+#include "event/record.h"
 #include "vrl/stdlib/collection.h"
 
 // ---- json and xml
@@ -148,6 +149,12 @@ typedef struct {
     Value facilities[FACILITIES], severities[SEVERITIES];
 } Syslog;
 
+static Value part_of(Value parsed, Key key)
+{
+    const Value *part = object_get(parsed.object, key);
+    return part && part->kind != VALUE_OBJECT ? *part : value_null();
+}
+
 static Value run_syslog(Call *call, const Value *args)
 {
     const Syslog *o = call->prepared;
@@ -155,34 +162,28 @@ static Value run_syslog(Call *call, const Value *args)
     Value parsed;
     if (!syslog_parse(call->arena, line, call->zone, &parsed, call->err))
         return value_failed();
-    FIELD_LIST(fields);
     FieldList elements = {0};
-    Str app = {0};
-    for (size_t i = 0; i < parsed.object->count; i++) {
-        Str key = parsed.object->keys[i];
-        Value value = parsed.object->values[i];
-        if (value.kind == VALUE_OBJECT)
-            fields_add(call->arena, &elements, key, value);
-        else if (str_eq(key, STR("appname")) &&
-                 (str_eq(as_str(value), STR("CEF")) || str_eq(as_str(value), STR("LEEF"))))
-            app = as_str(value); // the start of the message, which only looks like a tag
-        else if (str_eq(key, STR("message")) && app.len > 0 && *str_end(app) == ':')
-            fields_add(call->arena, &fields, key, value_string(str_span(app.ptr, str_end(as_str(value)))));
-        else if (!str_eq(key, STR("facility")) && !str_eq(key, STR("severity")))
-            fields_add(call->arena, &fields, str_eq(key, STR("procid")) ? STR("pid") : key, value);
+    for (size_t i = 0; i < parsed.object->count; i++)
+        if (parsed.object->values[i].kind == VALUE_OBJECT)
+            fields_add(call->arena, &elements, parsed.object->keys[i], parsed.object->values[i]);
+    Value app = part_of(parsed, KEY("appname")), message = part_of(parsed, KEY("message"));
+    // The start of such a message only looks like a tag.
+    if (app.kind == VALUE_STRING && (str_is(as_str(app), "CEF") || str_is(as_str(app), "LEEF")) &&
+        str_starts_with(str_span(str_end(as_str(app)), str_end(line)), STR(":"))) {
+        message = value_string(str_span(app.bytes, str_end(line)));
+        app = value_null();
     }
-    if (app.len > 0 && *str_end(app) != ':')
-        fields_add(call->arena, &fields, STR("appname"), value_string(app));
-    int64_t priority;
-    if (scan_char(&line, '<') && scan_number(&line, FACILITIES * SEVERITIES - 1, &priority)) {
-        fields_add(call->arena, &fields, STR("priority"), value_int(priority));
-        fields_add(call->arena, &fields, STR("facility"), o->facilities[priority / SEVERITIES]);
-        fields_add(call->arena, &fields, STR("severity"), o->severities[priority % SEVERITIES]);
-    }
-    if (elements.count > 0)
-        fields_add(call->arena, &fields, STR("structured_data"),
-                   value_object(object_of_fields(call->arena, elements.items, elements.count)));
-    return value_object(object_of_fields(call->arena, fields.items, fields.count));
+    int64_t code = 0;
+    bool has_code = scan_char(&line, '<') && scan_number(&line, FACILITIES * SEVERITIES - 1, &code);
+    return RECORD(call->arena, {"appname", app}, {"message", message}, {"timestamp", part_of(parsed, KEY("timestamp"))},
+                  {"hostname", part_of(parsed, KEY("hostname"))}, {"pid", part_of(parsed, KEY("procid"))},
+                  {"msgid", part_of(parsed, KEY("msgid"))}, {"version", part_of(parsed, KEY("version"))},
+                  {"priority", has_code ? value_int(code) : value_null()},
+                  {"facility", has_code ? o->facilities[code / SEVERITIES] : value_null()},
+                  {"severity", has_code ? o->severities[code % SEVERITIES] : value_null()},
+                  {"structured_data", elements.count
+                                          ? value_object(object_of_fields(call->arena, elements.items, elements.count))
+                                          : value_null()});
 }
 
 static void name_codes(Arena *arena, Str names, Value *values)

@@ -20,6 +20,8 @@ typedef struct {
     StepPipeline main;
     VEC(Route) outputs;
     Key final_key;
+    bool only_fans_out;   // it has no steps, and no route has a condition
+    const Program *whole; // if one program does all that it does; or NULL
     _Atomic uint64_t unmatched;
     LogGate unmatched_gate;
 } PipelineTransform;
@@ -37,6 +39,14 @@ static void prepare_routes(PipelineTransform *t, Setup *setup)
             is_for_all ? NULL : build_condition(&b, node)};
         VEC_PUSH_IN(setup->arena, &t->outputs, (Route){step, build_output(&t->builder, node->key)});
     }
+}
+
+static void find_shortcuts(PipelineTransform *t)
+{
+    t->only_fans_out = t->main.steps.count == 0 && t->outputs.count > 0;
+    VEC_EACH (route, &t->outputs)
+        t->only_fans_out &= !route->step.condition;
+    t->whole = t->routes ? NULL : pipeline_as_program(&t->main);
 }
 
 static bool pipeline_prepare(void *self, Setup *setup)
@@ -57,7 +67,10 @@ static bool pipeline_prepare(void *self, Setup *setup)
         build_named(&(Build){&t->builder, setup->arena}, t->pipelines->items[i]->key);
     if (t->routes)
         prepare_routes(t, setup);
-    return setup->report->errors == errors;
+    if (setup->report->errors > errors)
+        return false;
+    find_shortcuts(t);
+    return true;
 }
 
 static void pipeline_release(void *self) { builder_release(&((PipelineTransform *)self)->builder); }
@@ -87,9 +100,8 @@ static NOINLINE void drop_unmatched(PipelineTransform *t, Work *work)
     work_drop(work);
 }
 
-static void pipeline_apply(void *self, Work *work, const Event *event)
+static NOINLINE void walk(PipelineTransform *t, Work *work, const Event *event)
 {
-    PipelineTransform *t = self;
     Copy first_copies[4];
     Passage run = {work_arena(work), *event, .copies = {first_copies, 0, COUNT(first_copies)},
                    .observer = work_observer(work)};
@@ -120,6 +132,26 @@ static void pipeline_apply(void *self, Work *work, const Event *event)
         work_emit(work, run.port, &run.event);
     else if (run.copies.count == clones)
         drop_unmatched(t, work);
+}
+
+static void pipeline_apply(void *self, Work *work, const Event *event)
+{
+    PipelineTransform *t = self;
+    bool is_plain = !work_observer(work) && !segment_find(event->metadata, (Segment){t->final_key});
+    if (is_plain && t->only_fans_out) {
+        VEC_EACH (route, &t->outputs)
+            work_emit(work, route->port, event);
+        return;
+    }
+    Event changed = *event;
+    VrlRun run;
+    VrlOutcome outcome = is_plain && t->whole ? vrl_run(t->whole, work_arena(work), &changed, &run) : VRL_FAILED;
+    if (outcome == VRL_DONE)
+        work_emit(work, PORT_MAIN, &changed);
+    else if (outcome == VRL_ABORTED)
+        work_drop(work);
+    else
+        walk(t, work, event);
 }
 
 static const Option options[] = {
