@@ -1,5 +1,6 @@
 #include "series/chunks_format.h"
 
+#include "base/log.h"
 #include "codec/compress.h"
 #include "codec/msgpack.h"
 #include "series/gorilla.h"
@@ -8,6 +9,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <unistd.h>
+
+enum { CLOCK_SKEW_SECONDS = 300 };
 
 // The points of one archive and statistic.
 typedef struct {
@@ -26,7 +29,7 @@ typedef struct {
 } Message;
 
 // Loops with `key` set to that of each pair of the map that comes next. The body must take the value.
-#define EACH_KEY(key, in)                                                                                \
+#define EACH_KEY(key, in)                                                                  \
     for (int64_t pairs_ = take_count(in, PACK_MAP); pairs_ > 0 && !(in)->failed; pairs_--) \
         for (Str key = take_bytes(in); (key).ptr; (key).ptr = NULL)
 
@@ -254,6 +257,13 @@ static Method method_of(const Message *m, bool *is_guess)
 static void add_archive(Series *series, uint32_t step, uint32_t ttl, Points points)
 {
     Archives *archives = &series->archives;
+    // One point from a clock that ran ahead would make all the others look stale.
+    size_t sent = points.count;
+    points = points_between(points, 0, timestamp_now().seconds + CLOCK_SKEW_SECONDS);
+    static LogGate gate;
+    if (points.count < sent)
+        log_gated(&gate, LOG_WARN, NULL, "left out %zu points of %s that lie in the future", sent - points.count,
+                  quoted(metric_text(series->metric, "name")).text);
     if (points.count == 0 || archives->count == MAX_ARCHIVES)
         return;
     int64_t last = points.items[points.count - 1].time;

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { LISTING_SERIES = 10000 };
+enum { LISTING_SERIES = 10000, CODE_UNKNOWN_IDENTIFIER = 47 };
 
 const char *layout_word(Layout layout) { return layout == LAYOUT_GRAPHITE ? "graphite" : "metrics"; }
 
@@ -260,9 +260,10 @@ bool table_ttl_erases(Client *client, TableName name, int64_t time, Arena *arena
             "SELECT toUInt8(toDateTime(%.*s) <= now()) FROM (SELECT toUInt32(%" PRId64 ") AS Time, toDate(toDateTime("
             "Time)) AS Date, toDateTime64(Time, 3) AS timestamp, toUInt32(now()) AS Timestamp, Timestamp AS Version)",
             STR_ARG(before(one, STR(" WHERE "))), time);
-        if (!select_rows(client, &sql, &rows, failure))
+        bool is_known = select_rows(client, &sql, &rows, failure);
+        if (!is_known && failure->code != CODE_UNKNOWN_IDENTIFIER) // it goes by something other than a point's time
             return fail_in(&failure->error, "working out the TTL %.*s", STR_ARG(one));
-        if (rows.count > 0 && rows.cells->integer)
+        if (is_known && rows.count > 0 && rows.cells->integer)
             *rule = one;
     }
     return true;

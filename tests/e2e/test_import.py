@@ -145,7 +145,7 @@ def test_templates_and_vrl_make_names_and_labels(millrace: Millrace, db: Databas
     vrl += 'if starts_with!(.name, "apps.") { .tags.app = split!(.name, ".")[1]; .name = "orders" }'
     templates = [
         "--template",
-        "servers.* .host.measurement* dc=eu",
+        "servers.* .host.measurement* dc=eu,env=x",
         "--template",
         "servers.db .host.measurement.device",
     ]
@@ -153,7 +153,7 @@ def test_templates_and_vrl_make_names_and_labels(millrace: Millrace, db: Databas
     assert db.query(
         "SELECT metric_name, host, tags, toUInt32(timestamp), value / toUInt32(timestamp) FROM metrics ORDER BY 1"
     ).split("\n") == [
-        f"cpu_idle\tweb1\t{{'dc':'eu','host':'web1'}}\t{NOW}\t21",
+        f"cpu_idle\tweb1\t{{'dc':'eu','env':'x','host':'web1'}}\t{NOW}\t21",
         f"disk_used\tdb\t{{'device':'sda','host':'db'}}\t{NOW}\t24",
         f"orders\t\t{{'app':'shop'}}\t{NOW}\t16",
     ]
