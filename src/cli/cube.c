@@ -99,11 +99,11 @@ bool cube_connect(const Cube *cube, int64_t timeout_ms, CubeLink *link, Error *e
 {
     const Globals *globals = cube->sink->globals;
     *link = (CubeLink){0};
-    if (cube->sink->parsed.embedded &&
+    if (cube->sink->endpoint->embedded &&
         !(link->embedded = embedded_start(globals->data_dir, globals->embedded.memory_bytes, err)))
         return false;
     link->client = client_new(
-        link->embedded ? embedded_endpoint(link->embedded, TRANSPORT_NATIVE) : &cube->sink->parsed, timeout_ms, NULL);
+        link->embedded ? embedded_endpoint(link->embedded, TRANSPORT_NATIVE) : cube->sink->endpoint, timeout_ms, NULL);
     return true;
 }
 
@@ -123,7 +123,7 @@ bool cube_extent(const Cube *cube, CubeLink *link, int64_t *first, int64_t *last
     Rows rows = {0};
     if (!client_select(link->client, str_of(sql), (TextMap){0}, &arena, &rows, &link->failure) &&
         link->failure.code != CODE_UNKNOWN_TABLE && link->failure.code != CODE_UNKNOWN_DATABASE)
-        return fail(err, ERR_FATAL, "%s: %s", cube->sink->parsed.shown, link->failure.error.text);
+        return fail(err, ERR_FATAL, "%s: %s", cube->sink->endpoint->shown, link->failure.error.text);
     bool has_rows = rows.count > 0 && rows.cells[0].integer > 0;
     *first = has_rows ? rows.cells[1].integer : NO_TIME;
     *last = has_rows ? rows.cells[2].integer : NO_TIME;

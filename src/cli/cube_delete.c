@@ -18,7 +18,7 @@ static bool drop(const Cube *cube, Arena *arena, Error *err)
                     STR_ARG(table));
     if (!schema || !client_execute(link.client, str_of(arena_format(arena, "DROP TABLE %.*s SYNC", STR_ARG(table))),
                                    (TextMap){0}, &link.failure))
-        return fail(err, ERR_FATAL, "%s: %s", cube->sink->parsed.shown, link.failure.error.text);
+        return fail(err, ERR_FATAL, "%s: %s", cube->sink->endpoint->shown, link.failure.error.text);
     printf("Dropped %.*s.\n", STR_ARG(table));
     return true;
 }

@@ -122,10 +122,10 @@ static bool endpoint_of_sink(Arena *arena, const Config *config, const char *id,
     command_print_report(&report, err);
     if (!parsed)
         return false;
-    proxy_inherit(&server.proxy, &config->globals.proxy);
-    if (!endpoint_parse(arena, server.endpoint, endpoint, err) ||
-        !endpoint_configure(endpoint, &server.auth, &server.tls, &server.proxy, err))
-        return fail_in(err, "%s", owner);
+    Endpoints endpoints;
+    if (!server_options_endpoints(&server, &config->globals.proxy, arena, &endpoints, err))
+        return fail_in(err, "%s.endpoint", owner);
+    *endpoint = endpoint_copy(endpoints.items);
     const ConfigNode *database = node_get(sink, "database");
     if (database && database->kind == NODE_SCALAR && !strstr(database->text, "{{") && !strchr(database->text, '%'))
         endpoint->database = database->text;

@@ -69,13 +69,13 @@ Value ch_block_row(Arena *arena, const ChBlock *block, size_t row)
 
 // Some of a block's rows.
 typedef struct {
-    ChBlock block;
+    const ChBlock *block;
     size_t first, count;
 } Stretch;
 
 static void write_stretches(Buf *out, const Stretch *stretches, size_t count)
 {
-    const ChBlock *model = &stretches->block;
+    const ChBlock *model = stretches->block;
     size_t rows = 0;
     for (size_t i = 0; i < count; i++)
         rows += stretches[i].count;
@@ -84,7 +84,7 @@ static void write_stretches(Buf *out, const Stretch *stretches, size_t count)
         AUTO(ch_column_free) ChColumn column;
         ch_column_init(&column, model->views[c].type);
         for (const Stretch *s = stretches; s < stretches + count; s++)
-            ch_column_add_rows(&column, &s->block.views[c], s->first, s->count);
+            ch_column_add_rows(&column, &s->block->views[c], s->first, s->count);
         ch_write_block_column(out, model->columns[c], &column, rows);
     }
 }
@@ -103,12 +103,13 @@ bool ch_block_merge(Buf *out, const Str *blocks, size_t count, Error *err)
     AUTO(arena_free) Arena arena = {0};
     Stretch *stretches = ARENA_ARRAY(&arena, Stretch, count);
     for (size_t i = 0; i < count; i++) {
-        ChBlock *block = &stretches[i].block;
+        ChBlock *block = ARENA_NEW(&arena, ChBlock);
+        stretches[i].block = block;
         if (ch_block_read(&arena, blocks[i], block, err) != CH_BLOCK_WHOLE)
             return fail_in(err, "block %zu", i + 1);
         if (block->size != blocks[i].len)
             return fail(err, ERR_DATA, "block %zu has bytes after its end", i + 1);
-        if (!same_columns(block, &stretches->block))
+        if (!same_columns(block, stretches->block))
             return fail(err, ERR_DATA, "block %zu has other columns than the first", i + 1);
         stretches[i].count = block->rows;
     }
@@ -119,5 +120,18 @@ bool ch_block_merge(Buf *out, const Str *blocks, size_t count, Error *err)
 void ch_block_cut(Buf *out, const ChBlock *block, size_t first, size_t count)
 {
     assert(first <= block->rows && count <= block->rows - first);
-    write_stretches(out, &(Stretch){*block, first, count}, 1);
+    write_stretches(out, &(Stretch){block, first, count}, 1);
+}
+
+void ch_block_pick(Buf *out, const ChBlock *block, const uint32_t *rows, size_t count)
+{
+    assert(count > 0);
+    AUTO(mem_free) Stretch *stretches = mem_alloc(count * sizeof(Stretch));
+    size_t made = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || rows[i] != rows[i - 1] + 1)
+            stretches[made++] = (Stretch){block, rows[i]};
+        stretches[made - 1].count++;
+    }
+    write_stretches(out, stretches, made);
 }

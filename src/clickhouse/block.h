@@ -39,5 +39,8 @@ Value ch_block_row(Arena *arena, const ChBlock *block, size_t row); // an object
 // Fails unless each is exactly one block, and all have the same columns.
 bool ch_block_merge(Buf *out, const Str *blocks, size_t count, Error *err);
 
+// Appends a block of the rows with these numbers.
+void ch_block_pick(Buf *out, const ChBlock *block, const uint32_t *rows, size_t count);
+
 // Appends a block of `count` of the rows, from `first` on.
 void ch_block_cut(Buf *out, const ChBlock *block, size_t first, size_t count);

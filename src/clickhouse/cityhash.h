@@ -1,4 +1,4 @@
-// cityhash.h: CityHash128 as of version 1.0.2. Later versions give other sums, and ClickHouse keeps to this one.
+// cityhash.h: CityHash as of version 1.0.2. Later versions give other sums, and ClickHouse keeps to this one.
 #pragma once
 
 #include "base/str.h"
@@ -8,3 +8,5 @@ typedef struct {
 } Hash128;
 
 Hash128 city_hash128(Str bytes);
+uint64_t city_hash64(Str bytes);
+uint64_t city_join(uint64_t u, uint64_t v); // two hashes into one

@@ -20,6 +20,8 @@ Client *client_new(const Endpoint *endpoint, int64_t timeout_ms, const Cancel *c
     return client;
 }
 
+void client_set_timeout(Client *client, int64_t timeout_ms) { client->timeout_ms = timeout_ms; }
+
 static void disconnect(Client *client)
 {
     if (client->connection)

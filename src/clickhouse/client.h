@@ -11,6 +11,7 @@ typedef struct Client Client;
 // The timeout is for each call as a whole; zero means none. `cancel` may be NULL. It and the endpoint are borrowed.
 Client *client_new(const Endpoint *endpoint, int64_t timeout_ms, const Cancel *cancel);
 void client_free(Client *client);
+void client_set_timeout(Client *client, int64_t timeout_ms);
 
 typedef enum {
     REACH_NONE,    // no rows reached the server, so nothing was written

@@ -1,7 +1,6 @@
 #include "clickhouse/endpoint.h"
 
 #include "base/number.h"
-#include "base/vec.h"
 #include "net/tls.h"
 
 #include <ctype.h>
@@ -9,7 +8,9 @@
 const Option server_options[] = {
     OPTION(ServerOptions, endpoint, OPT_SECRET, NULL,
            "`http[s]://[user:password@]host:8123/database`, `clickhouse[s]://...:9000/database`, or `embedded`.",
-           .required = true, .alias = "host"),
+           .alias = "host"),
+    OPTION(ServerOptions, endpoints, OPT_TEXTS, NULL,
+           "In place of `endpoint`: several servers with the same tables. Each address of each host is used."),
     OPTION(ServerOptions, auth, OPT_GROUP, NULL, "How to log in, unless the URL says.", .group = auth_options),
     OPTION(ServerOptions, tls, OPT_GROUP, NULL, "For `https` and `clickhouses` URLs.", .group = tls_options),
     OPTION(ServerOptions, proxy, OPT_GROUP, NULL, "For `http` and `https` URLs.", .group = proxy_options),
@@ -140,8 +141,8 @@ static bool parse_query(Arena *arena, Str query, Endpoint *endpoint, Error *err)
 
 Endpoint endpoint_copy(const Endpoint *e)
 {
-    return (Endpoint){e->embedded, e->transport, e->secure, e->host, e->port,  e->path,
-                      e->database, e->settings,  e->auth,   e->tls,  e->proxy, e->shown};
+    return (Endpoint){e->embedded, e->transport, e->secure, e->host,  e->port,  e->path,   e->database,
+                      e->settings, e->auth,      e->tls,    e->proxy, e->shown, e->address};
 }
 
 void endpoint_print_origin(Buf *out, const Endpoint *endpoint)
@@ -216,5 +217,25 @@ bool endpoint_configure(Endpoint *endpoint, const AuthOptions *auth, const TlsOp
         return fail_in(err, "tls");
     if (proxy)
         endpoint->proxy = *proxy;
+    return true;
+}
+
+bool server_options_endpoints(ServerOptions *options, const ProxyOptions *global_proxy, Arena *arena,
+                              Endpoints *endpoints, Error *err)
+{
+    if (!options->endpoint == (options->endpoints.count == 0))
+        return fail(err, ERR_CONFIG, options->endpoint ? "give this or `endpoints`, not both" : "this is required");
+    proxy_inherit(&options->proxy, global_proxy);
+    TextList urls = options->endpoint ? (TextList){&options->endpoint, 1} : options->endpoints;
+    *endpoints = (Endpoints){ARENA_ARRAY(arena, Endpoint, urls.count), urls.count};
+    for (size_t i = 0; i < urls.count; i++) {
+        Endpoint *endpoint = &endpoints->items[i];
+        if (!endpoint_parse(arena, urls.items[i], endpoint, err) ||
+            !endpoint_configure(endpoint, &options->auth, &options->tls, &options->proxy, err))
+            return options->endpoint ? false : fail_in(err, "number %zu", i + 1);
+        const char *database = endpoint->database, *first = endpoints->items->database;
+        if (!options->endpoint && (endpoint->embedded || strcmp(database ? database : "", first ? first : "") != 0))
+            return fail(err, ERR_CONFIG, "number %zu: all must be URLs that name the same database, or none", i + 1);
+    }
     return true;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/vec.h"
 #include "net/options.h"
 
 typedef enum { TRANSPORT_HTTP, TRANSPORT_NATIVE } Transport;
@@ -22,18 +23,26 @@ typedef struct {
     AuthOptions auth;
     TlsOptions tls;
     ProxyOptions proxy;
-    const char *shown; // for messages: no credentials and no settings
+    const char *shown;   // for messages: no credentials and no settings
+    const char *address; // connect to this one of the host's; NULL for any
 } Endpoint;
 
 // What a component that talks to ClickHouse takes as OPT_INLINE, and `millrace query` reads from it.
 typedef struct {
     const char *endpoint;
+    TextList endpoints;
     AuthOptions auth;
     TlsOptions tls;
     ProxyOptions proxy;
 } ServerOptions;
 
 extern const Option server_options[];
+
+typedef VEC(Endpoint) Endpoints;
+
+// All that the options name, parsed and configured. Errors are ERR_CONFIG.
+bool server_options_endpoints(ServerOptions *options, const ProxyOptions *global_proxy, Arena *arena,
+                              Endpoints *endpoints, Error *err);
 
 // A path that ends in a slash is all prefix; otherwise its last part is the database.
 // Errors are ERR_CONFIG, and never quote the URL, which may hold a password.

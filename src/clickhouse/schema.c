@@ -1,9 +1,8 @@
 #include "clickhouse/schema.h"
 
 #include "base/number.h"
+#include "clickhouse/shard_key.h"
 #include "clickhouse/sql.h"
-
-#include <ctype.h>
 
 #define FINGERPRINT "hex(sipHash64(create_table_query, dependencies_table))"
 
@@ -58,29 +57,17 @@ static bool skip_past(Str *text, Str word)
     return at != NULL;
 }
 
-static bool take_name(Arena *arena, Str *text, Str *name)
-{
-    if (str_starts_with(*text, STR("`")))
-        return ch_unquote(arena, text, name);
-    size_t len = 0;
-    while (len < text->len && (isalnum((unsigned char)text->ptr[len]) || text->ptr[len] == '_'))
-        len++;
-    *name = str_take(*text, len);
-    *text = str_skip(*text, len);
-    return len > 0;
-}
-
 bool table_name_parse(Arena *arena, Str *text, TableName *name)
 {
-    return take_name(arena, text, &name->database) && str_consume(text, STR(".")) &&
-           take_name(arena, text, &name->table);
+    return sql_take_name(arena, text, &name->database) && str_consume(text, STR(".")) &&
+           sql_take_name(arena, text, &name->table);
 }
 
 static bool take_count(Arena *arena, Str *text, uint64_t *count)
 {
     Str digits;
     str_consume(text, STR("'"));
-    return take_name(arena, text, &digits) && number_parse_uint(digits, count);
+    return sql_take_name(arena, text, &digits) && number_parse_uint(digits, count);
 }
 
 static bool is_replicated(const Facts *facts)
@@ -118,11 +105,28 @@ static TableName view_target(Arena *arena, TableName view, const Facts *facts)
                                                           STR_ARG(has_uuid ? facts->uuid : view.table)))};
 }
 
-// Follows an insert into the table and on through its views.
+// Distributed('cluster', 'database', 'table'[, key[, 'policy']])
+static bool read_distribution(Arena *arena, Str text, Distribution *spread, TableName *local)
+{
+    if (!str_consume(&text, STR("Distributed(")) || !ch_unquote(arena, &text, &spread->cluster) ||
+        !str_consume(&text, STR(", ")) || !ch_unquote(arena, &text, &local->database) ||
+        !str_consume(&text, STR(", ")) || !ch_unquote(arena, &text, &local->table))
+        return false;
+    spread->has_key = str_starts_with(text, STR(","));
+    spread->is_random = shard_key_is_random(text);
+    return true;
+}
+
+// Follows an insert into the table and on through its views. This server's own shard stands for the others.
 static void survey(Client *client, Schema *schema, TableName name, const Facts *facts, size_t depth)
 {
     Arena *arena = &schema->arena;
-    if (str_ends_with(facts->engine, STR("MergeTree"))) {
+    TableName local;
+    Facts local_facts;
+    if (depth == 0 && read_distribution(arena, facts->engine_full, &schema->distribution, &local) &&
+        fetch_facts(client, local, arena, &local_facts, &(Failure){0})) {
+        survey(client, schema, local, &local_facts, 1);
+    } else if (str_ends_with(facts->engine, STR("MergeTree"))) {
         uint64_t window = deduplication_window(client, facts, arena);
         if (window > 0) {
             uint64_t inserts = MAX(window / (facts->is_partitioned ? MAX_PARTITIONS : 1), 1);
@@ -162,14 +166,14 @@ static void read_ttl(Schema *schema, Str text)
     Arena *arena = &schema->arena;
     Str column, unit;
     uint64_t count;
-    if (!skip_past(&text, STR(" TTL ")) || !take_name(arena, &text, &column))
+    if (!skip_past(&text, STR(" TTL ")) || !sql_take_name(arena, &text, &column))
         return;
     if (str_starts_with(column, STR("toDate")) && str_consume(&text, STR("(")) &&
-        !(take_name(arena, &text, &column) && str_consume(&text, STR(")"))))
+        !(sql_take_name(arena, &text, &column) && str_consume(&text, STR(")"))))
         return;
-    if (!str_consume(&text, STR(" + toInterval")) || !take_name(arena, &text, &unit) || !str_consume(&text, STR("(")) ||
-        !take_count(arena, &text, &count) || !str_consume(&text, STR(")")) || count > UINT32_MAX ||
-        !(text.len == 0 || text.ptr[0] == ',' || str_starts_with(text, STR(" SETTINGS"))))
+    if (!str_consume(&text, STR(" + toInterval")) || !sql_take_name(arena, &text, &unit) ||
+        !str_consume(&text, STR("(")) || !take_count(arena, &text, &count) || !str_consume(&text, STR(")")) ||
+        count > UINT32_MAX || !(text.len == 0 || text.ptr[0] == ',' || str_starts_with(text, STR(" SETTINGS"))))
         return;
     for (size_t i = 0; i < COUNT(units); i++) {
         if (str_is(unit, units[i].name)) {
@@ -199,6 +203,7 @@ Schema *schema_fetch(Client *client, TableName name, Failure *failure)
                     (ChDescription){as_str(row[0]), as_str(row[1]), as_str(row[2]), as_str(row[3]), as_str(row[4])});
     }
     schema->table = ch_table_new(schema->columns.items, schema->columns.count, facts.server_zone);
+    schema->definition = facts.definition;
     schema->fingerprint = facts.fingerprint;
     schema->is_distributed = str_is(facts.engine, "Distributed");
     schema->is_partitioned = facts.is_partitioned;

@@ -16,10 +16,17 @@ typedef VEC(ChHeading) Headings;
 #define SAFE_TABLE_SETTINGS \
     "non_replicated_deduplication_window = 10000, fsync_after_insert = 1, fsync_part_directory = 1"
 
+// What the definition of a Distributed table says.
+typedef struct {
+    Str cluster;
+    bool has_key, is_random;
+} Distribution;
+
 // Never changes once fetched, so threads may share it.
 typedef struct {
     ChTable *table;
     VEC(ChDescription) columns;
+    Str definition;  // its CREATE statement
     Str fingerprint; // changes whenever the table's definition does
 
     // How many later inserts the table, and the targets of its views, can take and still know an earlier one's token.
@@ -27,6 +34,7 @@ typedef struct {
     VEC(Str) forgetful; // those of them that could deduplicate and do not, each as sql_table() prints it
     bool deduplicates;  // all of them do
     bool is_replicated, is_distributed, is_partitioned, has_views;
+    Distribution distribution;
 
     // If the table deletes rows at a fixed age.
     Key ttl_column;

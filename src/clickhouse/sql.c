@@ -1,5 +1,9 @@
 #include "clickhouse/sql.h"
 
+#include "clickhouse/type.h"
+
+#include <ctype.h>
+
 static void add_quoted(Buf *out, Str text, char quote)
 {
     buf_add_char(out, quote);
@@ -25,4 +29,16 @@ void sql_table(Buf *out, Str database, Str table)
         buf_add_char(out, '.');
     }
     sql_identifier(out, table);
+}
+
+bool sql_take_name(Arena *arena, Str *text, Str *name)
+{
+    if (str_starts_with(*text, STR("`")))
+        return ch_unquote(arena, text, name);
+    size_t len = 0;
+    while (len < text->len && (isalnum((unsigned char)text->ptr[len]) || text->ptr[len] == '_'))
+        len++;
+    *name = str_take(*text, len);
+    *text = str_skip(*text, len);
+    return len > 0;
 }

@@ -138,7 +138,8 @@ static bool perform(void **connection, Call *call)
 {
     const Endpoint *endpoint = call->endpoint;
     if (!*connection)
-        *connection = http_new((HttpOptions){&endpoint->auth, &endpoint->tls, &endpoint->proxy, call->cancel});
+        *connection =
+            http_new((HttpOptions){&endpoint->auth, &endpoint->tls, &endpoint->proxy, call->cancel, endpoint->address});
 
     Answer answer = {call, {.arena = &call->arena}};
     HttpRequest request = {"POST", call_url(call), .timeout_ms = call->timeout_ms, .receive = receive, &answer};

@@ -185,8 +185,8 @@ static bool log_in(Native *native)
     const Endpoint *endpoint = native->call->endpoint;
     tcp_close(native->tcp);
     native->in.len = native->taken = 0;
-    native->tcp = tcp_open(endpoint->host, endpoint->port, endpoint->secure ? &endpoint->tls : NULL, native->patience,
-                           native->err);
+    native->tcp = tcp_open(endpoint->host, endpoint->address, endpoint->port, endpoint->secure ? &endpoint->tls : NULL,
+                           native->patience, native->err);
     if (!native->tcp)
         return false;
 

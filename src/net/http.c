@@ -232,6 +232,15 @@ static void set_proxy(Exchange *x, const ProxyOptions *proxy, bool secure)
         curl_easy_setopt(x->easy, CURLOPT_NOPROXY, buf_text(&direct));
 }
 
+// The first route for a name counts. An empty name matches any.
+static void add_route(Exchange *x, const char *name, const char *host)
+{
+    bool needs_brackets = *host != '[' && strchr(host, ':');
+    x->route =
+        curl_slist_append(x->route, arena_format(&x->arena, needs_brackets ? "%s::[%s]:" : "%s::%s:", name, host));
+    curl_easy_setopt(x->easy, CURLOPT_CONNECT_TO, x->route);
+}
+
 // libcurl asks for the URL's host by name, so put `server_name` there, and lead the connection to the real host.
 static bool set_server_name(Exchange *x, const char *name, const char *host)
 {
@@ -241,8 +250,7 @@ static bool set_server_name(Exchange *x, const char *name, const char *host)
     curl_easy_setopt(x->easy, CURLOPT_URL,
                      arena_format(&x->arena, "https://%s:%s%s%s%s", name, port,
                                   url_part(&x->arena, url, CURLUPART_PATH, 0), query ? "?" : "", query ? query : ""));
-    x->route = curl_slist_append(NULL, arena_format(&x->arena, "%s::%s:", name, host));
-    curl_easy_setopt(x->easy, CURLOPT_CONNECT_TO, x->route);
+    add_route(x, name, host);
     return add_header(x, "Host", arena_format(&x->arena, "%s:%s", host, port));
 }
 
@@ -260,6 +268,8 @@ static bool set_target(Exchange *x)
     curl_easy_setopt(x->easy, CURLOPT_FOLLOWLOCATION, (long)x->request->follow_redirects);
     curl_easy_setopt(x->easy, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
     set_proxy(x, options->proxy, secure);
+    if (options->address)
+        add_route(x, "", options->address);
 
     // tls_configure() chooses the authorities.
     curl_easy_setopt(x->easy, CURLOPT_CAINFO, NULL);

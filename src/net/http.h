@@ -14,6 +14,7 @@ typedef struct {
     const TlsOptions *tls;
     const ProxyOptions *proxy;
     const Cancel *cancel;
+    const char *address; // connect to this, whatever the URL's host resolves to
 } HttpOptions;
 
 HttpClient *http_new(HttpOptions options); // cheap: libcurl is set up by the first request

@@ -91,11 +91,13 @@ static bool shake_hands(Tcp *tcp, const char *host, const TlsOptions *options, P
     return true;
 }
 
-Tcp *tcp_open(const char *host, uint16_t port, const TlsOptions *tls, Patience patience, Error *err)
+Tcp *tcp_open(const char *host, const char *address, uint16_t port, const TlsOptions *tls, Patience patience,
+              Error *err)
 {
     Tcp *tcp = NEW(Tcp);
     tcp->fd = -1;
-    if (connect_to_any(tcp, host, port, patience, err) && (!tls || shake_hands(tcp, host, tls, patience, err)))
+    if (connect_to_any(tcp, address ? address : host, port, patience, err) &&
+        (!tls || shake_hands(tcp, host, tls, patience, err)))
         return tcp;
     tcp_close(tcp);
     return NULL;

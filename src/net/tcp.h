@@ -7,8 +7,10 @@
 
 typedef struct Tcp Tcp;
 
-// Resolves the name, and tries its addresses in turn. `tls` is NULL for plain TCP, which leaves OpenSSL untouched.
-Tcp *tcp_open(const char *host, uint16_t port, const TlsOptions *tls, Patience patience, Error *err);
+// Resolves the name, unless `address` is given, and tries its addresses in turn. `tls` is NULL for plain TCP, which
+// leaves OpenSSL untouched.
+Tcp *tcp_open(const char *host, const char *address, uint16_t port, const TlsOptions *tls, Patience patience,
+              Error *err);
 void tcp_close(Tcp *tcp);
 
 // For a connection that is only written to: discards what the peer has sent, and says whether it has closed.

@@ -260,7 +260,8 @@ Sink *sink_new(Commons *commons, const Component *component, size_t budget_bytes
         return NULL;
     }
     pace->in_flight = MAX(pace->in_flight, 1);
-    pace->max_bytes = MIN(pace->max_bytes ? pace->max_bytes : 4 * MIB, MAX(budget_bytes / pace->in_flight, MIB));
+    pace->senders = MAX(pace->senders, pace->in_flight);
+    pace->max_bytes = MIN(pace->max_bytes ? pace->max_bytes : 4 * MIB, MAX(budget_bytes / pace->senders, MIB));
     pace->first_backoff_ms = pace->first_backoff_ms ? pace->first_backoff_ms : FIRST_BACKOFF_MS;
     pace->max_backoff_ms = pace->max_backoff_ms ? pace->max_backoff_ms : MAX(MAX_BACKOFF_MS, pace->first_backoff_ms);
     return sink;
@@ -275,8 +276,8 @@ void sink_start(Sink *sink)
     }
     reset_notes(sink);
     sink_adopt(sink, sink_name(sink->component));
-    sink->running_senders = sink->pace.in_flight;
-    while (sink->senders.count < sink->pace.in_flight)
+    sink->running_senders = sink->pace.senders;
+    while (sink->senders.count < sink->pace.senders)
         VEC_PUSH(&sink->senders, thread_start(sink->component->id, sender_run, sink));
 }
 

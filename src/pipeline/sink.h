@@ -36,7 +36,8 @@ typedef struct {
     uint64_t max_rows;
     size_t max_bytes; // before compression
     int64_t linger_ms;
-    size_t in_flight;
+    size_t in_flight; // to one destination
+    size_t senders;   // parcels under way in all; at least `in_flight`
     int64_t first_backoff_ms, max_backoff_ms;
     uint64_t max_parcels; // in each `window_ms`
     int64_t window_ms;

@@ -103,8 +103,8 @@ static bool connect_peer(const Socket *s, Connection *connection, Patience patie
     if (connection->tcp || connection->has_fd)
         return true;
     if (s->mode == MODE_TCP)
-        return (connection->tcp =
-                    tcp_open(s->peer.host, s->peer.port, s->tls_enabled == SWITCH_ON ? &s->tls : NULL, patience, err));
+        return (connection->tcp = tcp_open(s->peer.host, NULL, s->peer.port,
+                                           s->tls_enabled == SWITCH_ON ? &s->tls : NULL, patience, err));
     if (s->mode != MODE_UDP)
         return connect_fd(s, connection, (const struct sockaddr *)&s->local, sizeof s->local, err);
     struct addrinfo *found = resolve(s->peer.host, s->peer.port, patience, err);

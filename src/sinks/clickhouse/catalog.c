@@ -20,7 +20,6 @@ void catalog_open(ClickHouse *ch)
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .checking = PTHREAD_MUTEX_INITIALIZER,
         .checked_ms = monotonic_ms(),
-        .client = client_new(ch->endpoint, CHECK_TIMEOUT_MS, ch->cancel),
     };
 }
 
@@ -31,7 +30,6 @@ void catalog_close(ClickHouse *ch)
         schema_release(&(Schema *){entry->value});
     map_free(&catalog->schemas);
     map_free(&catalog->mentioned);
-    client_free(catalog->client);
 }
 
 typedef VEC(Str) Destinations;
@@ -67,6 +65,19 @@ static void forget_changed(Catalog *catalog, const Destinations *known, const Ro
     }
 }
 
+static bool ask(ClickHouse *ch, Client *client, const Destinations *known, Arena *arena, Rows *rows)
+{
+    TableName *names = ARENA_ARRAY(arena, TableName, known->count);
+    for (size_t i = 0; i < known->count; i++)
+        names[i] = destination_name(arena, known->items[i]);
+    Lease lease = client ? (Lease){.client = client} : servers_lease(ch->servers, STR(""), CHECK_TIMEOUT_MS);
+    Failure failure;
+    bool ok = schema_fingerprints(lease.client, names, known->count, arena, rows, &failure);
+    if (!client)
+        lease_end(&lease, ok ? NULL : &failure);
+    return ok;
+}
+
 void catalog_check(ClickHouse *ch, Client *client)
 {
     Catalog *catalog = &ch->catalog;
@@ -78,12 +89,8 @@ void catalog_check(ClickHouse *ch, Client *client)
     AUTO(arena_free) Arena arena = {0};
     Destinations known = {0};
     if (list_known(catalog, client, &arena, &known)) {
-        TableName *names = ARENA_ARRAY(&arena, TableName, known.count);
-        for (size_t i = 0; i < known.count; i++)
-            names[i] = destination_name(&arena, known.items[i]);
         Rows rows = {0};
-        bool ok = known.count == 0 || schema_fingerprints(client ? client : catalog->client, names, known.count, &arena,
-                                                          &rows, &(Failure){0});
+        bool ok = known.count == 0 || ask(ch, client, &known, &arena, &rows);
         LOCK(&catalog->lock);
         catalog->is_unreachable = !ok;
         catalog->checked_ms = ok ? monotonic_ms() : catalog->checked_ms;

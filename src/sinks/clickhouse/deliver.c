@@ -1,6 +1,5 @@
-// A retry is the same insert. Before an insert is sent, its blocks and a random token are fixed on disk, so that the
-// server can recognise a second coming, after a crash too. Only an insert that is known to have written nothing may be
-// split or regrouped; where that has to be done without knowing, its rows are counted as possibly doubled.
+// Only an insert that is known to have written nothing may be split or regrouped; where that has to be done without
+// knowing, its rows are counted as possibly doubled.
 #include "sinks/clickhouse/sink.h"
 
 #include "clickhouse/verdict.h"
@@ -8,80 +7,10 @@
 #include <inttypes.h>
 
 enum {
-    MEMO_VERSION = 1,
     SMALL_BLOCK_ROWS = 2000, // the server spends as much on a block as on some hundreds of rows
     MEMORY_RETRIES = 3,      // the shortage may be another query's doing
     MIN_MEMORY_SPLIT_ROWS = 256,
 };
-
-bool memo_read(Str bytes, Memo *memo)
-{
-    Wire in = {bytes};
-    bool is_known = wire_u8(&in) == MEMO_VERSION;
-    memo->token = wire_str(&in);
-    memo->sent_ms = (int64_t)wire_u64(&in);
-    memo->fingerprint = wire_str(&in);
-    memo->plan = in.rest;
-    return is_known && !in.failed;
-}
-
-static int64_t unix_ms(void)
-{
-    Timestamp now = timestamp_now();
-    return now.seconds * 1000 + now.nanos / 1000000;
-}
-
-bool memo_start(Delivery *delivery, Memo *memo)
-{
-    uint64_t random[2];
-    arc4random_buf(random, sizeof random);
-    Buf bytes = {.arena = delivery->parcel->arena};
-    wire_put_u8(&bytes, MEMO_VERSION);
-    wire_put_str(&bytes, str_of(arena_format(bytes.arena, "millrace-%016" PRIx64 "%016" PRIx64, random[0], random[1])));
-    wire_put_u64(&bytes, (uint64_t)unix_ms());
-    wire_put_str(&bytes, delivery->schema->fingerprint);
-    buf_add(&bytes, memo->plan);
-    return memo_read(buf_str(&bytes), memo) && parcel_save(delivery->parcel, buf_str(&bytes), &delivery->failure.error);
-}
-
-static void count_doubled(Delivery *delivery, const char *why)
-{
-    Parcel *parcel = delivery->parcel;
-    parcel_count_doubled(parcel, parcel->rows);
-    log_warn(delivery->ch->id, "%zu rows for %.*s may now be stored twice: their insert was not confirmed, and %s",
-             parcel->rows, STR_ARG(parcel->lane.destination), why);
-}
-
-// A table that is not replicated logs a token just before it stores the part. If the server died in between, it would
-// take a retry for a duplicate and drop the rows. When in doubt this says yes, since loss is the worse fault.
-bool may_have_crashed(Delivery *delivery, const Memo *memo, bool *crashed)
-{
-    if (delivery->ch->embedded) {
-        *crashed = embedded_last_crash_ms(delivery->ch->embedded) >= memo->sent_ms;
-        return true;
-    }
-    Rows rows;
-    if (!client_select(delivery->client, STR("SELECT toInt64(uptime())"), (TextMap){0}, delivery->parcel->arena, &rows,
-                       &delivery->failure))
-        return false;
-    int64_t since_ms = unix_ms() - memo->sent_ms;
-    *crashed = rows.count == 0 || since_ms < 0 || rows.cells[0].integer * 1000 <= since_ms;
-    return true;
-}
-
-// Finds the memo to send under, and whether an earlier attempt under it may have written something.
-static bool prepare_memo(Delivery *delivery, Memo *memo, bool *is_unconfirmed)
-{
-    *is_unconfirmed = memo_read(delivery->parcel->memo, memo);
-    bool crashed = false;
-    if (*is_unconfirmed && !delivery->schema->is_replicated && !may_have_crashed(delivery, memo, &crashed))
-        return false;
-    if (crashed) {
-        count_doubled(delivery, "the server has restarted since");
-        *is_unconfirmed = false;
-    }
-    return *is_unconfirmed || memo_start(delivery, memo);
-}
 
 bool send_insert(Delivery *delivery, const Memo *memo)
 {
@@ -102,6 +31,8 @@ bool send_insert(Delivery *delivery, const Memo *memo)
         VEC_PUSH_IN(arena, &settings, fixed[i]);
     if (delivery->schema->is_distributed) // or it would answer before the shards have the rows
         VEC_PUSH_IN(arena, &settings, (TextPair){"insert_distributed_sync", "1"});
+    if (memo->shard)
+        VEC_PUSH_IN(arena, &settings, (TextPair){"insert_shard_id", arena_format(arena, "%" PRIu64, memo->shard)});
     VEC_EACH (setting, &delivery->ch->settings)
         VEC_PUSH_IN(arena, &settings, *setting);
     VEC_PUSH_IN(arena, &settings, (TextPair){"insert_deduplication_token", arena_text(arena, memo->token)});
@@ -124,15 +55,9 @@ bool send_insert(Delivery *delivery, const Memo *memo)
 
 static void put_back(Delivery *delivery, Str variant, Block block)
 {
-    parcel_put_back(delivery->parcel, (LaneName){delivery->parcel->lane.destination, variant, .solo = true}, block);
-}
-
-static size_t load_rows(const Load *load)
-{
-    size_t rows = 0;
-    VEC_EACH (block, &load->blocks)
-        rows += block->rows;
-    return rows;
+    Str destination =
+        delivery->shard_destination.len ? delivery->shard_destination : delivery->parcel->lane.destination;
+    parcel_put_back(delivery->parcel, (LaneName){destination, variant, .solo = true}, block);
 }
 
 // Puts each half back as a parcel of its own; a lone row is rejected with the server's words.
@@ -166,7 +91,7 @@ static bool insert(Delivery *delivery)
     Memo memo;
     bool is_unconfirmed;
     if (!load_merge_small(&delivery->load, SMALL_BLOCK_ROWS, parcel->arena, &delivery->failure.error) ||
-        !prepare_memo(delivery, &memo, &is_unconfirmed))
+        !memo_prepare(delivery, &memo, &is_unconfirmed))
         return false;
     if (!is_unconfirmed)
         parcel_allow_overtakes(parcel, schema->remembered_inserts);
@@ -182,10 +107,11 @@ static bool insert(Delivery *delivery)
     Verdict verdict = verdict_of(&delivery->failure);
     bool same_table = str_eq(memo.fingerprint, schema->fingerprint);
     // Shards, and under a shortage of memory partitions, succeed or fail one by one.
-    bool may_be_partial = schema->is_distributed || (verdict == VERDICT_SHORT_MEMORY && schema->is_partitioned);
+    bool may_be_partial =
+        (schema->is_distributed && !memo.shard) || (verdict == VERDICT_SHORT_MEMORY && schema->is_partitioned);
     if (verdict == VERDICT_BAD_ROW || verdict == VERDICT_TOO_SPREAD) {
         // A stale schema can look like a bad row. And on the same table, an earlier attempt failed just as this did.
-        if (parcel->failures > 0 || parcel->lane.solo || delivery->failure.code != CODE_INCORRECT_DATA) {
+        if (delivery->is_retry || parcel->lane.solo || delivery->failure.code != CODE_INCORRECT_DATA) {
             if (may_be_partial || (is_unconfirmed && !same_table))
                 count_doubled(delivery, "it has to be split");
             return split(delivery);
@@ -200,6 +126,20 @@ static bool insert(Delivery *delivery)
     if (wrote_nothing && !is_unconfirmed)
         parcel_save(parcel, STR(""), &(Error){0});
     return false;
+}
+
+static bool is_for_dealing(const Delivery *delivery)
+{
+    return delivery->ch->cluster && !delivery->shard_destination.len;
+}
+
+static bool send_load(Delivery *delivery)
+{
+    if (!is_for_dealing(delivery))
+        return insert(delivery);
+    if (delivery->parcel->memo.len > 0)
+        count_doubled(delivery, "the shards have changed since");
+    return deal_to_shards(delivery, &delivery->load);
 }
 
 static bool fits_schema(const Delivery *delivery)
@@ -220,7 +160,7 @@ static bool encode_again(Delivery *delivery)
     // the server goes by that alone.
     if (loads.count == 1) {
         delivery->load = loads.items[0];
-        return insert(delivery);
+        return send_load(delivery);
     }
     if (delivery->parcel->memo.len > 0)
         count_doubled(delivery, "the table has changed since");
@@ -231,52 +171,98 @@ static bool encode_again(Delivery *delivery)
 
 static bool deliver(Delivery *delivery)
 {
-    ClickHouse *ch = delivery->ch;
     Parcel *parcel = delivery->parcel;
-    if (parcel->failures == 0) {
-        catalog_check(ch, delivery->client);
-        catalog_find(ch, parcel->lane.destination, &delivery->schema, &(bool){0});
+    schema_release(&delivery->schema);
+    if (!delivery->is_retry) {
+        if (!delivery->shard_destination.len)
+            catalog_check(delivery->ch, delivery->client);
+        catalog_find(delivery->ch, parcel->lane.destination, &delivery->schema, &(bool){0});
     }
-    if (!delivery->schema)
-        delivery->schema = catalog_fetch(ch, delivery->client, parcel->lane.destination, &delivery->failure);
-    if (!delivery->schema && delivery->failure.code != CODE_UNKNOWN_TABLE)
+    if (!delivery->schema && !table_refetch(delivery) && delivery->failure.code != CODE_UNKNOWN_TABLE)
         return false;
     if (str_eq(parcel->lane.variant, ERASE_VARIANT))
         return deliver_erasure(delivery);
     if (str_eq(parcel->lane.variant, CUBE_VARIANT))
         return cube_deliver(delivery);
     if (delivery->schema && fits_schema(delivery))
-        return insert(delivery);
+        return send_load(delivery);
     if (!fit_table(delivery))
         return false;
     return !delivery->schema || encode_again(delivery); // no schema: there was nothing to make a table from
 }
 
+// Makes the delivery one for its table, by the shard's servers. Rows for a shard that is gone are dealt out again.
+static bool aim_at_shard(Delivery *delivery)
+{
+    ClickHouse *ch = delivery->ch;
+    Str destination = delivery->parcel->lane.destination, table = destination_table(destination);
+    delivery->parcel->lane.destination = table;
+    if (!ch->cluster || table.len == destination.len)
+        return true;
+    const Cluster *cluster = clusters_recall(ch->clusters, str_of(ch->cluster));
+    if (!cluster || delivery->is_retry) {
+        Lease lease = servers_lease(ch->servers, STR(""), CHECK_TIMEOUT_MS);
+        cluster = clusters_get(ch->clusters, lease.client, str_of(ch->cluster), &delivery->failure);
+        lease_end(&lease, delivery->failure.error.text[0] ? &delivery->failure : NULL);
+    }
+    Servers *replicas = cluster ? shard_servers(cluster, destination) : NULL;
+    if (replicas) {
+        delivery->servers = replicas;
+        delivery->shard_destination = destination;
+        catalog_find(ch, table, &delivery->schema, &(bool){0});
+    }
+    return cluster;
+}
+
+// A server that has certainly stored nothing is replaced at once by another that is well.
+static bool deliver_anywhere(Delivery *delivery)
+{
+    Parcel *parcel = delivery->parcel;
+    for (;; delivery->is_retry = true) {
+        Lease lease = servers_lease(delivery->servers, memo_server(delivery), delivery->ch->request.timeout_ms);
+        delivery->client = lease.client;
+        delivery->server = lease.name;
+        delivery->load = (Load){parcel->lane.variant, parcel->blocks};
+        bool ok = deliver(delivery);
+        lease_end(&lease, ok ? NULL : &delivery->failure);
+        if (ok || parcel->memo.len > 0 || !servers_any_well(delivery->servers))
+            return ok;
+        parcel_undo(parcel);
+    }
+}
+
+static bool give_up(Delivery *delivery)
+{
+    Parcel *parcel = delivery->parcel;
+    parcel_undo(parcel);
+    if (parcel->memo.len > 0)
+        count_doubled(delivery, "they are rejected now that retry_attempts has run out");
+    return reject_load(delivery, &(Load){parcel->lane.variant, parcel->blocks},
+                       arena_format(parcel->arena, "out of retry_attempts: %s", delivery->failure.error.text));
+}
+
 bool clickhouse_deliver(void *self, Parcel *parcel, Error *err)
 {
     ClickHouse *ch = self;
-    Client **client = parcel->sender;
-    if (!*client)
-        *client = client_new(ch->endpoint, ch->request.timeout_ms, ch->cancel);
     Str destination = parcel->lane.destination;
-    Delivery delivery = {
-        ch, parcel, *client, destination_name(parcel->arena, destination), {parcel->lane.variant, parcel->blocks}};
-    bool ok = deliver(&delivery);
+    Delivery delivery = {ch,
+                         parcel,
+                         .name = destination_name(parcel->arena, destination),
+                         .servers = ch->servers,
+                         .server = ch->endpoint->shown,
+                         .is_retry = parcel->failures > 0};
+    bool ok = aim_at_shard(&delivery) && deliver_anywhere(&delivery);
+    if (!ok && parcel->failures >= ch->request.retry_attempts && !parcel->lane.barrier && !cancel_fired(ch->cancel))
+        ok = give_up(&delivery);
+    parcel->lane.destination = destination;
     schema_release(&delivery.schema);
     if (ok)
         return true;
 
-    const Failure *failure = &delivery.failure;
-    if (parcel->failures >= ch->request.retry_attempts && !parcel->lane.barrier && !cancel_fired(ch->cancel)) {
-        parcel_undo(parcel);
-        delivery.load = (Load){parcel->lane.variant, parcel->blocks};
-        if (parcel->memo.len > 0)
-            count_doubled(&delivery, "they are rejected now that retry_attempts has run out");
-        return reject_all(&delivery, arena_format(parcel->arena, "out of retry_attempts: %s", failure->error.text));
-    }
     // Trouble with the server as a whole reads the same for every table, so that the log says it once.
+    const Failure *failure = &delivery.failure;
     if ((failure->code == 0 && failure->error.kind != ERR_CONFIG) ||
         (failure->code != 0 && failure->reach == REACH_NONE && failure->code != CODE_UNKNOWN_TABLE))
-        return fail(err, ERR_RETRY, "%s: %s", ch->endpoint->shown, failure->error.text);
+        return fail(err, ERR_RETRY, "%s: %s", delivery.server, failure->error.text);
     return fail(err, ERR_RETRY, "%.*s: %s", STR_ARG(destination), failure->error.text);
 }

@@ -175,6 +175,14 @@ bool load_each_row(const Load *load, RowVisitor *visit, void *context, Error *er
     return true;
 }
 
+size_t load_rows(const Load *load)
+{
+    size_t rows = 0;
+    VEC_EACH (block, &load->blocks)
+        rows += block->rows;
+    return rows;
+}
+
 static bool merge(const Block *blocks, size_t count, Arena *arena, Block *merged, Error *err)
 {
     AUTO(arena_free) Arena scratch = {0};

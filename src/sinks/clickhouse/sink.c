@@ -6,6 +6,9 @@
 
 #include <inttypes.h>
 
+// A shard that is silent ties up as many senders as may be in flight to it.
+enum { CLUSTER_SENDERS = 12 };
+
 static void add_setting(ClickHouse *ch, Arena *arena, const char *name, const char *value)
 {
     TextMap *all = &ch->settings;
@@ -40,31 +43,43 @@ static void prepare_settings(ClickHouse *ch, Arena *arena)
 static bool prepare_server(ClickHouse *ch, Setup *setup)
 {
     Error err;
-    ServerOptions *server = &ch->server;
-    proxy_inherit(&server->proxy, &setup->globals->proxy);
-    if (!endpoint_parse(setup->arena, server->endpoint, &ch->parsed, &err) ||
-        !endpoint_configure(&ch->parsed, &server->auth, &server->tls, &server->proxy, &err))
-        return setup_fail(setup, "endpoint", "%s", err.text);
-    ch->endpoint = &ch->parsed;
-    ch->address =
-        arena_format(setup->arena, "%s as %s", ch->parsed.shown, ch->parsed.auth.user ? ch->parsed.auth.user : "");
+    if (!server_options_endpoints(&ch->server, &setup->globals->proxy, setup->arena, &ch->endpoints, &err))
+        return setup_fail(setup, ch->server.endpoints.count && !ch->server.endpoint ? "endpoints" : "endpoint", "%s",
+                          err.text);
+    const Endpoint *first = ch->endpoint = ch->endpoints.items;
+    ch->address = arena_format(setup->arena, "%s as %s", first->shown, first->auth.user ? first->auth.user : "");
     if (ch->create_table_as && ch->create_table == SWITCH_UNSET)
         ch->create_table = SWITCH_ON;
     Switch *owned_by_us[] = {&ch->create_table, &ch->add_columns};
     for (size_t i = 0; i < COUNT(owned_by_us); i++)
-        if (ch->parsed.embedded && *owned_by_us[i] == SWITCH_UNSET)
+        if (ch->endpoint->embedded && *owned_by_us[i] == SWITCH_UNSET)
             *owned_by_us[i] = SWITCH_ON;
     return true;
+}
+
+static bool prepare_cluster(ClickHouse *ch, Setup *setup)
+{
+    if (!ch->cluster != !ch->sharding_key)
+        return setup_fail(setup, ch->cluster ? "cluster" : "sharding_key", "`cluster` and `sharding_key` go together");
+    if ((ch->cluster || !ch->server.endpoint) && (ch->replace_by || ch->cube))
+        return setup_fail(setup, ch->cube ? "cube" : "replace_by",
+                          "this deletes rows, so it needs one `endpoint` and no `cluster`");
+    if (ch->cluster && ch->endpoint->embedded)
+        return setup_fail(setup, "cluster", "the embedded ClickHouse has no cluster");
+    Error err;
+    return !ch->cluster || shard_key_parse(setup->arena, str_of(ch->sharding_key), &ch->shard_key, &err) ||
+           setup_fail(setup, "sharding_key", "%s", err.text);
 }
 
 static bool prepare_names(ClickHouse *ch, Setup *setup)
 {
     const char *database = ch->database_text     ? ch->database_text
-                           : ch->parsed.database ? ch->parsed.database
+                           : ch->endpoint->database ? ch->endpoint->database
                                                  : "default";
     // A server answers nothing on a connection whose database it lacks, not even the statement that would create it.
-    if (ch->create_table == SWITCH_ON || ch->cube)
-        ch->parsed.database = NULL;
+    VEC_EACH (endpoint, &ch->endpoints)
+        if (ch->create_table == SWITCH_ON || ch->cube)
+            endpoint->database = NULL;
     if (!*database || !*ch->table_text)
         return setup_fail(setup, *database ? "table" : "database", "the name is empty");
     if (!template_prepare(&ch->database, database, !ch->unconfined, setup, "database") ||
@@ -86,8 +101,9 @@ static bool clickhouse_prepare(void *self, Setup *setup)
     ch->shared = setup->component->shared;
     ch->component = setup->component;
     prepare_settings(ch, setup->arena);
-    return prepare_server(ch, setup) && prepare_names(ch, setup) && request_prepare(&ch->request, setup) &&
-           selection_prepare(&ch->encoding, setup) && (!ch->cube || cube_prepare(ch, setup));
+    return prepare_server(ch, setup) && prepare_cluster(ch, setup) && prepare_names(ch, setup) &&
+           request_prepare(&ch->request, setup) && selection_prepare(&ch->encoding, setup) &&
+           (!ch->cube || cube_prepare(ch, setup));
 }
 
 // A missing table is no ill health: it may be made later, or by us.
@@ -101,8 +117,20 @@ static bool look_at_server(ClickHouse *ch, Client *client, Failure *failure)
     // Views can then be put on it before the first row comes. If this fails, the first delivery says why.
     if (ch->create_table_as && ch->create_table == SWITCH_ON &&
         table_create(ch, client, ch->only_destination, ch->create_table_as, failure))
-        schema = catalog_fetch(ch, client, ch->only_destination, failure);
+        schema_release(&(Schema *){catalog_fetch(ch, client, ch->only_destination, failure)});
     return true;
+}
+
+// The failure starts with the server's name.
+static bool look_at_any(ClickHouse *ch, Failure *failure)
+{
+    for (;;) {
+        Lease lease = servers_lease(ch->servers, STR(""), CHECK_TIMEOUT_MS);
+        bool ok = look_at_server(ch, lease.client, failure);
+        lease_end(&lease, ok ? NULL : failure);
+        if (ok || !servers_any_well(ch->servers))
+            return ok || fail_in(&failure->error, "%s", lease.name);
+    }
 }
 
 static void clickhouse_stop(void *self)
@@ -114,6 +142,8 @@ static void clickhouse_stop(void *self)
         log_warn(ch->id, "%" PRIu64 " rows were already past their table's TTL", ch->expired_rows);
     probe_remove(ch->meters.probe);
     catalog_close(ch);
+    clusters_free(ch->clusters);
+    servers_free(ch->servers);
     if (ch->embedded)
         embedded_stop(ch->embedded);
 }
@@ -122,24 +152,27 @@ static bool clickhouse_start(void *self, Sink *sink, Pace *pace, Error *err)
 {
     ClickHouse *ch = self;
     const Globals *globals = ch->globals;
-    if (ch->parsed.embedded) {
+    if (ch->endpoint->embedded) {
         if (!(ch->embedded = embedded_start(globals->data_dir, globals->embedded.memory_bytes, err)))
             return false;
         ch->endpoint = embedded_endpoint(ch->embedded, TRANSPORT_NATIVE);
     }
     ch->cancel = sink_cancel(sink);
+    ch->servers = servers_new(ch->id, ch->cancel);
+    for (size_t i = 0; i < ch->endpoints.count; i++)
+        servers_add(ch->servers, i == 0 ? ch->endpoint : &ch->endpoints.items[i], !ch->server.endpoint);
+    ch->clusters = clusters_new(ch->endpoint, ch->id, ch->cancel);
     catalog_open(ch);
     ch->meters = (InsertMeters){PTHREAD_MUTEX_INITIALIZER};
     ch->meters.probe = probe_add(insert_meters_read, ch);
     Failure failure;
-    if (!look_at_server(ch, ch->catalog.client, &failure) && ch->shared->healthcheck && globals->healthchecks.enabled) {
+    if (!look_at_any(ch, &failure) && ch->shared->healthcheck && globals->healthchecks.enabled) {
         if (globals->healthchecks.require_healthy) {
-            error_set(err, ERR_CONFIG, "the health check failed: %s: %s", ch->endpoint->shown, failure.error.text);
+            error_set(err, ERR_CONFIG, "the health check failed: %s", failure.error.text);
             clickhouse_stop(ch);
             return false;
         }
-        log_warn(ch->id, "the health check failed, so data may have to wait in the spool: %s: %s", ch->endpoint->shown,
-                 failure.error.text);
+        log_warn(ch->id, "the health check failed, so data may have to wait in the spool: %s", failure.error.text);
     }
     AUTO(schema_release) Schema *schema = NULL;
     if (ch->cube && catalog_find(ch, ch->only_destination, &schema, &(bool){0}) && !cube_check(ch, schema, err)) {
@@ -147,13 +180,14 @@ static bool clickhouse_start(void *self, Sink *sink, Pace *pace, Error *err)
         return false;
     }
     *pace = pace_of(&ch->batch, &ch->request);
+    pace->senders = ch->cluster ? MAX(CLUSTER_SENDERS, 2 * pace->in_flight) : 0;
     return true;
 }
 
 static void clickhouse_check(void *self, Place place, Report *report)
 {
     const ClickHouse *ch = self;
-    if (ch->parsed.embedded || !ch->shared->healthcheck || !ch->globals->healthchecks.enabled)
+    if (ch->endpoint->embedded || !ch->shared->healthcheck || !ch->globals->healthchecks.enabled)
         return;
     AUTO(arena_free) Arena arena = {0};
     Failure failure = {0};
@@ -172,6 +206,8 @@ static void clickhouse_check(void *self, Place place, Report *report)
         buf_format(&advice, "%.*s: %s", STR_ARG(ch->only_destination), failure.error.text);
     if (ch->cube && !cube_check(ch, schema, &failure.error))
         report_error(report, place, "sinks.%s: %s", ch->id, failure.error.text);
+    if (ch->cluster && schema && !shards_check(ch, schema, &failure.error))
+        report_error(report, place, "sinks.%s: %s", ch->id, failure.error.text);
     if (advice.len > 0)
         report_warning(report, place, "sinks.%s: %s", ch->id, buf_text(&advice));
 }
@@ -180,17 +216,10 @@ static void clickhouse_refresh(void *self)
 {
     ClickHouse *ch = self;
     catalog_expire(ch);
-    LOCK(&ch->catalog.checking);
-    look_at_server(ch, ch->catalog.client, &(Failure){0});
+    look_at_any(ch, &(Failure){0});
 }
 
 static const char *clickhouse_address(const void *self) { return ((const ClickHouse *)self)->address; }
-
-static void clickhouse_sender_release(void *sender)
-{
-    if (*(Client **)sender)
-        client_free(*(Client **)sender);
-}
 
 static const Option async_options[] = {
     OPTION(AsyncInsert, enabled, OPT_TEXT, NULL, "The setting `async_insert`, which is otherwise off."),
@@ -227,6 +256,10 @@ static const Option options[] = {
     OPTION(ClickHouse, create_table_as, OPT_TEXT, NULL,
            "Create a missing table by this SQL instead, which follows its name: `(t DateTime) ENGINE = MergeTree ORDER "
            "BY t`."),
+    OPTION(ClickHouse, create_table_on_cluster, OPT_TEXT, NULL,
+           "Create tables and add columns `ON CLUSTER` of this name."),
+    OPTION(ClickHouse, create_table_replicated, OPT_BOOL, "false",
+           "Create tables as ReplicatedMergeTree, with the server's default paths."),
     OPTION(ClickHouse, add_columns, OPT_SWITCH, NULL,
            "Add a column for each new field, up to 1,000 columns. On by default for `embedded` alone."),
     OPTION(ClickHouse, replace_by, OPT_SECTION, NULL,
@@ -236,6 +269,10 @@ static const Option options[] = {
         ClickHouse, cube, OPT_SECTION, NULL,
         "Store the series of one `prometheus_query` source as a [cube](../cubes.md), whose table millrace looks after.",
         .group = cube_options, .group_size = sizeof(CubeOptions)),
+    OPTION(ClickHouse, cluster, OPT_TEXT, NULL,
+           "Write straight to the shards of this [cluster](../clusters.md). `table` is then theirs."),
+    OPTION(ClickHouse, sharding_key, OPT_TEXT, NULL,
+           "With `cluster`: what places a row, such as `cityHash64(host)` or `rand()`."),
     OPTION(ClickHouse, settings, OPT_TEXT_MAP, NULL, "ClickHouse settings for each insert."),
     OPTION(ClickHouse, query_settings, OPT_GROUP, NULL, "Vector's names for some of those.", .group = query_options),
     OPTION(ClickHouse, insert_random_shard, OPT_BOOL, "false", "The setting `insert_distributed_one_random_shard`."),
@@ -269,7 +306,5 @@ const SinkType clickhouse_sink = {
     .finish = clickhouse_finish,
     .replace = clickhouse_replace,
     .encoder_release = clickhouse_encoder_release,
-    .sender_size = sizeof(Client *),
     .deliver = clickhouse_deliver,
-    .sender_release = clickhouse_sender_release,
 };

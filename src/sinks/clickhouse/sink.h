@@ -5,6 +5,9 @@
 //     encode.c    workers: events to blocks
 //     rows.c      a row into an encoder; the two forms of a spooled block, and back to rows
 //     deliver.c   senders: a parcel to an insert, and what follows a failure
+//     memo.c      senders: what is kept of an unconfirmed insert, and when its token still counts
+//     shards.c    senders: dealing rows out to a cluster's shards
+//     tables.c    senders: creating a table and adding columns
 //     rewrite.c   senders: blocks to rows and to blocks again, for a schema that is new or has changed
 //     replace.c   deleting a range of time ahead of the rows that replace it
 //     cube/       the mode that stores series as a wide table
@@ -13,9 +16,11 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/thread.h"
+#include "clickhouse/cluster.h"
 #include "clickhouse/embedded.h"
 #include "clickhouse/encoder.h"
 #include "clickhouse/schema.h"
+#include "clickhouse/shard_key.h"
 #include "pipeline/meter.h"
 #include "pipeline/selection.h"
 #include "pipeline/sink.h"
@@ -28,8 +33,7 @@ typedef struct {
     bool is_unreachable;
     Map mentioned; // what the log has been told once
 
-    pthread_mutex_t checking; // held by whoever is asking the server
-    Client *client;           // for the workers
+    pthread_mutex_t checking; // held by the worker that is asking the server
 } Catalog;
 
 typedef struct {
@@ -68,7 +72,9 @@ typedef struct {
     enum { FORMAT_EACH_ROW, FORMAT_AS_OBJECT, FORMAT_AS_STRING, FORMAT_ARROW } format;
     Switch skip_unknown_fields, create_table, add_columns;
     uint64_t create_table_ttl_days;
-    const char *create_table_as;
+    const char *create_table_as, *create_table_on_cluster;
+    bool create_table_replicated;
+    const char *cluster, *sharding_key;
     Selection encoding;
     TextMap settings;
     QuerySettings query_settings;
@@ -83,8 +89,11 @@ typedef struct {
     const struct Component *component;
     Template database, table;
     Str only_destination; // unless it is a template
-    Endpoint parsed;
-    const Endpoint *endpoint;
+    Endpoints endpoints;
+    const Endpoint *endpoint; // the first, or the embedded engine's
+    ShardKey shard_key;
+    Servers *servers;
+    Clusters *clusters;
     Embedded *embedded;
     const Cancel *cancel;
     Catalog catalog;
@@ -139,6 +148,7 @@ bool block_decompress(Arena *arena, Block block, Str *plain, Error *err);
 // What `visit` takes from the arena dies when it returns.
 typedef void RowVisitor(void *context, const Row *row, Arena *arena);
 bool load_each_row(const Load *load, RowVisitor *visit, void *context, Error *err);
+size_t load_rows(const Load *load);
 bool load_merge_small(Load *load, size_t below_rows, Arena *arena, Error *err);
 
 // encode.c
@@ -151,9 +161,9 @@ typedef struct {
     Buf frames;
 } Encoder;
 
-void clickhouse_encode(void *self, void *encoder, Work *work, const Event *events, size_t count);
-void clickhouse_finish(void *self, void *encoder, Work *work);
-void clickhouse_encoder_release(void *encoder);
+void clickhouse_encode(void *self, void *state, Work *work, const Event *events, size_t count);
+void clickhouse_finish(void *self, void *state, Work *work);
+void clickhouse_encoder_release(void *state);
 
 // deliver.c and rewrite.c
 typedef struct {
@@ -164,6 +174,11 @@ typedef struct {
     Load load;
     Schema *schema;
     Failure failure;
+
+    Servers *servers;   // of which the client is for one,
+    const char *server; // which is this
+    bool is_retry;
+    Str shard_destination; // if the parcel is for a shard, its lane's destination; the parcel's own is then the table
 } Delivery;
 
 bool clickhouse_deliver(void *self, Parcel *parcel, Error *err);
@@ -173,12 +188,19 @@ typedef struct {
     Str token;
     int64_t sent_ms; // Unix time of the first attempt
     Str fingerprint; // of the table then
-    Str plan;        // of a cube
+    Str server;      // its name in a Lease
+    uint64_t rows;
+    uint64_t shard; // that a Distributed table is told to use, or zero
+    Str plan;       // of a cube
 } Memo;
 
 bool memo_read(Str bytes, Memo *memo);
 bool memo_start(Delivery *delivery, Memo *memo); // under a new token, and with the plan that it has
 bool may_have_crashed(Delivery *delivery, const Memo *memo, bool *crashed); // the server, since that was sent
+// The memo to send under, and whether an earlier attempt under it may have written something.
+bool memo_prepare(Delivery *delivery, Memo *memo, bool *is_unconfirmed);
+Str memo_server(const Delivery *delivery); // where the parcel must go; empty if anywhere
+void count_doubled(Delivery *delivery, const char *why);
 bool send_insert(Delivery *delivery, const Memo *memo);
 
 typedef VEC(Load) Loads;
@@ -191,7 +213,17 @@ bool table_refetch(Delivery *delivery);
 bool table_alter(Delivery *delivery, Str sql);  // and fetches the schema again
 bool fit_table(Delivery *delivery);             // creates it or adds columns, or else says how
 bool rewrite(Delivery *delivery, Loads *loads); // rows that do not fit are rejected
-bool reject_all(Delivery *delivery, const char *reason);
+bool reject_load(Delivery *delivery, const Load *load, const char *reason);
+static inline bool reject_all(Delivery *delivery, const char *reason)
+{
+    return reject_load(delivery, &delivery->load, reason);
+}
+
+// shards.c
+Str destination_table(Str destination);                          // without the shard, if it names one
+Servers *shard_servers(const Cluster *cluster, Str destination); // NULL if the cluster has no such shard now
+bool shards_check(const ClickHouse *ch, const Schema *schema, Error *err);
+bool deal_to_shards(Delivery *delivery, const Load *load);
 
 // replace.c
 #define ERASE_VARIANT STR("E")

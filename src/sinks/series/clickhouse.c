@@ -225,6 +225,8 @@ static bool series_prepare(void *self, Setup *setup)
     ClickHouse *ch = &sink->ch;
     ch->table_text = ch->table_text ? ch->table_text : layout_word(sink->layout);
     ch->create_table = ch->add_columns = SWITCH_OFF;
+    if (ch->server.endpoints.count > 0)
+        return setup_fail(setup, "endpoints", "this sink deletes and compares rows, so it needs one `endpoint`");
     if (!clickhouse_sink.component.prepare(ch, setup))
         return false;
     if (ch->only_destination.len == 0)
@@ -268,7 +270,7 @@ static bool series_start(void *self, Sink *sink, Pace *pace, Error *err)
 }
 static void series_stop(void *self) { clickhouse_sink.stop(self); }
 static void series_refresh(void *self) { clickhouse_sink.refresh(self); }
-static void series_sender_release(void *sender) { clickhouse_sink.sender_release(sender); }
+static void series_sender_release(void *sender) { client_free(*(Client **)sender); }
 static const char *series_address(const void *self) { return ((const SeriesSink *)self)->address; }
 
 static const Option options[] = {

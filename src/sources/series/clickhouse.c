@@ -211,10 +211,10 @@ static bool table_prepare(void *self, Setup *setup)
 {
     TableSource *t = self;
     Error err;
-    proxy_inherit(&t->server.proxy, &setup->globals->proxy);
-    if (!endpoint_parse(setup->arena, t->server.endpoint, &t->endpoint, &err) ||
-        !endpoint_configure(&t->endpoint, &t->server.auth, &t->server.tls, &t->server.proxy, &err))
+    Endpoints endpoints;
+    if (!server_options_endpoints(&t->server, &setup->globals->proxy, setup->arena, &endpoints, &err))
         return setup_fail(setup, "endpoint", "%s", err.text);
+    t->endpoint = endpoint_copy(endpoints.items);
     t->globals = setup->globals;
     t->database = t->database ? t->database : t->endpoint.database ? t->endpoint.database : "default";
     t->table = t->table ? t->table : layout_word(t->layout);

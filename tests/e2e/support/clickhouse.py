@@ -22,6 +22,7 @@ CONFIG = """<clickhouse>
   <users_config>{path}</users_config>
   <timezone>{timezone}</timezone>
   <memory_worker_period_ms>5000</memory_worker_period_ms>
+  {more}
   <profiles><default/></profiles>
   <quotas><default/></quotas>
   <users>
@@ -40,7 +41,9 @@ class QueryError(Exception):
 class Server:
     """Keeps its ports and its data across kill() and start()."""
 
-    def __init__(self, folder: Path, http_port: int | None = None, timezone: str = "UTC") -> None:
+    def __init__(self, folder: Path, http_port: int | None = None, timezone: str = "UTC", host: str = "127.0.0.1") -> None:
+        self.host = host
+        self.more_config = ""
         self.folder = folder
         self.http_port = http_port or free_port()
         self.native_port = free_port()
@@ -58,9 +61,9 @@ class Server:
         assert CHDB.exists(), f"{CHDB} is missing: run scripts/build, or set MILLRACE_CHDB"
         self.folder.mkdir(parents=True, exist_ok=True)
         config, log = self.folder / "config.xml", self.folder / "server.log"
-        config.write_text(CONFIG.format(path=config, timezone=self.timezone, user=USER, password=PASSWORD))
+        config.write_text(CONFIG.format(more=self.more_config, path=config, timezone=self.timezone, user=USER, password=PASSWORD))
         command = [sys.executable, str(Path(__file__).with_name("chdb_main.py")), str(CHDB)]
-        command += [f"--path={self.folder}/data", f"--config-file={config}", "--listen_host=127.0.0.1"]
+        command += [f"--path={self.folder}/data", f"--config-file={config}", f"--listen_host={self.host}"]
         command += [f"--http_port={self.http_port}", f"--tcp_port={self.native_port}"]
         with log.open("wb") as out:
             self._process = process = subprocess.Popen(
@@ -101,7 +104,7 @@ class Server:
     def query(self, sql: str, data: bytes | None = None, **settings: object) -> str:
         """The answer, tab-separated unless the query says otherwise, without its last line break."""
         parameters = settings if data is None else settings | {"query": sql}
-        url = f"http://127.0.0.1:{self.http_port}/?{urllib.parse.urlencode(parameters)}"
+        url = f"http://{self.host}:{self.http_port}/?{urllib.parse.urlencode(parameters)}"
         try:
             with _direct.open(url, sql.encode() if data is None else data, timeout=60) as response:
                 body: bytes = response.read()
@@ -124,7 +127,7 @@ class Database:
         scheme, port = {"http": ("http", self.server.http_port), "native": ("clickhouse", self.server.native_port)}[
             transport
         ]
-        return f"{scheme}://127.0.0.1:{port}/{self.name}"
+        return f"{scheme}://{self.server.host}:{port}/{self.name}"
 
     def query(self, sql: str, data: bytes | None = None, **settings: object) -> str:
         return self.server.query(sql, data, database=self.name, **settings)
