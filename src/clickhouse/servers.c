@@ -176,16 +176,16 @@ void lease_end(Lease *lease, const Failure *failure)
     server->leases--;
     VEC_PUSH_IN(&servers->arena, &server->idle, lease->client);
 
-    bool was_well = !server->rest_ms;
-    if (!failure && !was_well && any_well(servers))
+    bool was_silent = server->is_silent;
+    if (!failure && was_silent && any_well(servers))
         log_info(servers->component, "%s is back", server->name);
-    server->is_silent = failure && failure->code == 0;
+    server->is_silent = failure && failure->code == 0 && failure->error.kind == ERR_RETRY;
     server->rest_ms = failure ? MIN(MAX(2 * server->rest_ms, FIRST_REST_MS), MAX_REST_MS) : 0;
     server->rests_until_ms = failure ? monotonic_ms() + server->rest_ms : 0;
     if (server->is_silent)
         servers->lookup_due_ms = MIN(servers->lookup_due_ms, monotonic_ms() + FIRST_REST_MS);
     // The failure of the last one is an outage, which is the caller's to report.
-    if (failure && was_well && any_well(servers) && !cancel_fired(servers->cancel))
+    if (server->is_silent && !was_silent && any_well(servers) && !cancel_fired(servers->cancel))
         log_warn(servers->component, "%s: %s. The other servers take its share", server->name, failure->error.text);
 }
 

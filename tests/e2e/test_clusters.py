@@ -72,6 +72,14 @@ def test_load_is_spread_and_a_dead_server_is_passed_over_until_it_is_back(millra
     assert log.count("The other servers take its share") == 1 and "is back" in log and "waits in the spool" not in log
 
 
+def test_a_server_that_lacks_the_table_is_named_once(millrace, dbs):
+    everywhere(dbs[:2], f"CREATE TABLE t {IDS}")
+    sink = to_any([db.url() for db in dbs], batch={"max_events": 1}, request={"concurrency": 1})
+    log = millrace.run("-c", json_into(millrace, sink), stdin=ids(0, 12)).stderr
+    assert all_ids(dbs[:2]) == list(range(12))
+    assert log.count("WARN") == 1 and "127.0.0.3" in log and "does not exist" in log
+
+
 def test_each_address_of_a_host_is_a_server(millrace, dbs, transport):
     everywhere(dbs, f"CREATE TABLE t {IDS}")
     addresses = {info[4][0] for info in socket.getaddrinfo("localhost", 0)}
@@ -100,7 +108,9 @@ def test_after_ten_seconds_it_goes_elsewhere_and_is_counted(millrace, dbs):
         return Fault.CUT_AFTER
 
     with Proxy(dbs[0].server.http_port, cut_for_good) as proxy:
-        sink = to_any([proxy.url("http", dbs[0].name), dbs[1].url()], batch={"max_events": 5}, request={"concurrency": 1})
+        sink = to_any(
+            [proxy.url("http", dbs[0].name), dbs[1].url()], batch={"max_events": 5}, request={"concurrency": 1}
+        )
         log = millrace.run("-c", json_into(millrace, sink), stdin=ids(0, 50)).stderr
     assert dbs[0].count("t") == 5 and all_ids(dbs[1:]) == list(range(50))
     assert "they go to another server" in log and "50 delivered, 5 possibly doubled" in log
@@ -139,7 +149,10 @@ def test_a_distributed_insert_waits_for_a_dead_shard(millrace, dbs, key):
 KEYS = [
     *["id", "small", "wide", "intHash64(id)", "intHash64(small)", "xxHash32(text)", "xxh3(text)", "xxh3(id)"],
     *[f"{name}(text)" for name in ("cityHash64", "sipHash64", "xxHash64")],
-    *[f"{name}(host, small, wide, code, uid, ip, ip6, day, at, kind)" for name in ("cityHash64", "sipHash64", "xxHash64")],
+    *[
+        f"{name}(host, small, wide, code, uid, ip, ip6, day, at, kind)"
+        for name in ("cityHash64", "sipHash64", "xxHash64")
+    ],
 ]
 COLUMNS = """id UInt32, small Int8, wide Int64, text String, host LowCardinality(String), code FixedString(3), uid UUID,
     ip IPv4, ip6 IPv6, day Date, at DateTime, kind Enum('a' = -3, 'b' = 5), tags Map(String, Array(Nullable(UInt8)))"""

@@ -222,6 +222,22 @@ def test_an_insert_left_unconfirmed_by_a_kill_is_repeated_exactly(millrace, db, 
     assert holds_each_once(db, "t", 10)
 
 
+def test_rows_that_an_unconfirmed_insert_left_out_are_not_lost_to_its_token(millrace, own_db):
+    own_db.query(f"CREATE TABLE t {IDS.replace('UInt32', 'UInt32, n UInt8')}")
+    wait_until(lambda: int(own_db.query("SELECT uptime()")) > 1)
+    with proxy_for(own_db, "http", *[Fault.STALL_AFTER] * 100) as proxy:
+        proxy.is_open = False  # so that the events are spooled whole
+        process = start(millrace, proxy.url("http", own_db.name))
+        process.send(lines([{"id": 0, "n": 1}, {"id": 1, "n": 300}]))
+        process.wait_for(WAITS)
+        proxy.is_open = True
+        await_rows(own_db, "t", 1)
+        process.kill()
+    own_db.query("ALTER TABLE t MODIFY COLUMN n UInt16")
+    assert "the table has changed since" in start(millrace, own_db.url()).wait().stderr
+    assert own_db.query("SELECT DISTINCT n FROM t ORDER BY n") == "1\n300"
+
+
 def test_after_a_crash_of_the_server_an_unconfirmed_insert_is_sent_again_and_counted(millrace, own_db):
     own_db.query(f"CREATE TABLE t {IDS}")
     with proxy_for(own_db, "http", *[Fault.STALL_AFTER] * 100) as proxy:

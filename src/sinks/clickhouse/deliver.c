@@ -218,15 +218,20 @@ static bool aim_at_shard(Delivery *delivery)
 static bool deliver_anywhere(Delivery *delivery)
 {
     Parcel *parcel = delivery->parcel;
-    for (;; delivery->is_retry = true) {
+    for (const char *refusal = NULL;; delivery->is_retry = true) {
         Lease lease = servers_lease(delivery->servers, memo_server(delivery), delivery->ch->request.timeout_ms);
         delivery->client = lease.client;
         delivery->server = lease.name;
         delivery->load = (Load){parcel->lane.variant, parcel->blocks};
         bool ok = deliver(delivery);
         lease_end(&lease, ok ? NULL : &delivery->failure);
+        if (ok && refusal && catalog_first_mention(delivery->ch, parcel->lane.destination, str_of(refusal)))
+            log_warn(delivery->ch->id, "%s. The other servers take its share", refusal);
         if (ok || parcel->memo.len > 0 || !servers_any_well(delivery->servers))
             return ok;
+        if (delivery->failure.code != 0)
+            refusal = arena_format(parcel->arena, "%s: %.*s: %s", lease.name, STR_ARG(parcel->lane.destination),
+                                   delivery->failure.error.text);
         parcel_undo(parcel);
     }
 }

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 
 enum { MEMO_VERSION = 1, FAILOVER_MS = 10000, CODE_ACCESS_DENIED = 497 };
+// The least that any server version remembers a replicated table's token for, by default.
+enum { REPLICATED_MEMORY_MS = 3600 * 1000 };
 
 bool memo_read(Str bytes, Memo *memo)
 {
@@ -119,6 +121,8 @@ static const char *find_doubt(const Delivery *delivery, const Memo *memo, bool c
         delivery->shard_destination.len ? !delivery->schema->is_replicated : !delivery->ch->server.endpoint;
     if (may_differ && !str_is(memo->server, delivery->server))
         return "they go to another server";
+    if (delivery->schema->is_replicated && unix_ms() - memo->sent_ms > REPLICATED_MEMORY_MS)
+        return "the table may have forgotten it by now";
     return crashed ? "the server has restarted since" : NULL;
 }
 

@@ -28,8 +28,14 @@ static void prepare_settings(ClickHouse *ch, Arena *arena)
         "async_insert_max_query_number",
     };
     const AsyncInsert *async = &ch->query_settings.async_insert_settings;
-    const char *values[] = {async->enabled,     async->wait_for_processing, async->wait_for_processing_timeout,
-                            async->deduplicate, async->max_data_size,       async->max_query_number};
+    // Whatever the server's profile says, such inserts are waited for and deduplicated unless the config says not.
+    const char *by_default = async->enabled ? "1" : NULL;
+    const char *values[] = {async->enabled,
+                            async->wait_for_processing ? async->wait_for_processing : by_default,
+                            async->wait_for_processing_timeout,
+                            async->deduplicate ? async->deduplicate : by_default,
+                            async->max_data_size,
+                            async->max_query_number};
     for (size_t i = 0; i < COUNT(names); i++)
         if (values[i])
             add_setting(ch, arena, names[i], values[i]);
@@ -73,9 +79,9 @@ static bool prepare_cluster(ClickHouse *ch, Setup *setup)
 
 static bool prepare_names(ClickHouse *ch, Setup *setup)
 {
-    const char *database = ch->database_text     ? ch->database_text
+    const char *database = ch->database_text        ? ch->database_text
                            : ch->endpoint->database ? ch->endpoint->database
-                                                 : "default";
+                                                    : "default";
     // A server answers nothing on a connection whose database it lacks, not even the statement that would create it.
     VEC_EACH (endpoint, &ch->endpoints)
         if (ch->create_table == SWITCH_ON || ch->cube)

@@ -41,7 +41,9 @@ class QueryError(Exception):
 class Server:
     """Keeps its ports and its data across kill() and start()."""
 
-    def __init__(self, folder: Path, http_port: int | None = None, timezone: str = "UTC", host: str = "127.0.0.1") -> None:
+    def __init__(
+        self, folder: Path, http_port: int | None = None, timezone: str = "UTC", host: str = "127.0.0.1"
+    ) -> None:
         self.host = host
         self.more_config = ""
         self.folder = folder
@@ -61,7 +63,9 @@ class Server:
         assert CHDB.exists(), f"{CHDB} is missing: run scripts/build, or set MILLRACE_CHDB"
         self.folder.mkdir(parents=True, exist_ok=True)
         config, log = self.folder / "config.xml", self.folder / "server.log"
-        config.write_text(CONFIG.format(more=self.more_config, path=config, timezone=self.timezone, user=USER, password=PASSWORD))
+        config.write_text(
+            CONFIG.format(more=self.more_config, path=config, timezone=self.timezone, user=USER, password=PASSWORD)
+        )
         command = [sys.executable, str(Path(__file__).with_name("chdb_main.py")), str(CHDB)]
         command += [f"--path={self.folder}/data", f"--config-file={config}", f"--listen_host={self.host}"]
         command += [f"--http_port={self.http_port}", f"--tcp_port={self.native_port}"]
