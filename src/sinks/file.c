@@ -1,6 +1,7 @@
 // A file is opened for each parcel, so one that was rotated or deleted is simply made again.
 #include "base/file.h"
 #include "base/lru.h"
+#include "base/thread.h"
 #include "codec/compress.h"
 #include "pipeline/graph.h"
 #include "pipeline/template.h"
@@ -25,7 +26,8 @@ typedef struct {
     Truncation truncate;
 
     Template path;
-    Str base;   // events choose only what follows this, and no link is followed there; empty if they choose nothing
+    Str base; // events choose only what follows this, and no link is followed there; empty if they choose nothing
+    pthread_mutex_t lock;
     Lru starts; // of Start, for `truncate.after_secs`
 } File;
 
@@ -71,8 +73,10 @@ static void file_release(void *self) { lru_free(&((File *)self)->starts); }
 
 static bool file_start(void *self, __attribute__((unused)) Sink *sink, Pace *pace, __attribute__((unused)) Error *err)
 {
-    // Each parcel is compressed on its own, and costs an fsync.
-    pace->linger_ms = ((File *)self)->compression == FILE_PLAIN ? 50 : 1000;
+    // Each parcel is compressed on its own, and waits for an fsync.
+    const File *f = self;
+    pace->linger_ms = f->compression == FILE_PLAIN ? 50 : 1000;
+    pace->in_flight = f->path.confined || f->unconfined ? 8 : 1;
     return true;
 }
 
@@ -145,6 +149,7 @@ static bool is_due_for_truncation(File *f, Str path, const struct stat *status)
     bool is_due = (limits->after_modified_ms && unchanged_ms > limits->after_modified_ms) ||
                   (limits->after_close_ms && unchanged_ms > MAX(limits->after_close_ms, f->idle_ms));
     if (limits->after_ms) {
+        LOCK(&f->lock);
         Start *start = lru_use(&f->starts, path, sizeof *start);
         is_due |= start->at_ms && now - start->at_ms > limits->after_ms;
         if (is_due || !start->at_ms)

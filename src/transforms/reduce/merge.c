@@ -66,6 +66,10 @@ static Column sift(Walk *walk, Column column, Strategy strategy, size_t depth)
 static Value join_texts(Arena *arena, Column column, const char *separator)
 {
     Buf text = {.arena = arena};
+    size_t len = column.count;
+    VEC_EACH (value, &column)
+        len += value->len;
+    buf_reserve(&text, len);
     VEC_EACH (value, &column) {
         buf_add_text(&text, value == column.items ? "" : separator);
         buf_add(&text, as_str(*value));
