@@ -304,7 +304,7 @@ static void put_tag(Buf *out, Arena *arena, Str name, Value tag)
     proto_end(out, entry);
 }
 
-static uint64_t whole(double count) { return count > 0 && count < 0x1p64 ? (uint64_t)count : 0; }
+static uint64_t whole(double count) { return count >= 0x1p64 ? UINT64_MAX : count > 0 ? (uint64_t)count : 0; }
 
 static void put_form(Buf *out, Arena *arena, const Metric *metric)
 {

@@ -66,6 +66,7 @@ int lookup_pending_fd(const Lookup *lookup) { return lookup->done ? -1 : lookup-
 
 struct addrinfo *lookup_take(Lookup *lookup, Error *err)
 {
+    assert(lookup->done); // which also makes the other thread's writes visible
     if (lookup->problem)
         error_set(err, ERR_RETRY, "resolving %s: %s", lookup->host, gai_strerror(lookup->problem));
     struct addrinfo *addresses = lookup->addresses;
