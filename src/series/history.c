@@ -69,6 +69,7 @@ bool shaping_admits(const Shaping *shaping, Arena *arena, Value *metric)
 
 static void widen_grid(int64_t *grid, int64_t step)
 {
+    assert(*grid > 0 && step > 0);
     int64_t factor = step / time_gcd(*grid, step);
     *grid = factor > end_of_time / *grid ? end_of_time : *grid * factor;
 }

@@ -12,6 +12,7 @@ typedef struct {
 
 void stretches_add(Arena *arena, Stretches *stretches, Points points, uint32_t width)
 {
+    assert(stretches->items || stretches->capacity == 0);
     Stretch *last = stretches->count ? &stretches->items[stretches->count - 1] : NULL;
     if (last && last->width == width && last->points.items + last->points.count == points.items)
         last->points.count += points.count;

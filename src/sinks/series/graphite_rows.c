@@ -10,8 +10,8 @@ enum { BLOCK_ROWS = 16384 };
 enum { LEVEL_REVERSED = 10000, LEVEL_TREE = 20000, TREE_DAY = 42 };
 
 const char *const graphite_columns[] = {
-    "(Path String CODEC(ZSTD), Value Float64 CODEC(Gorilla, LZ4), Time UInt32 CODEC(DoubleDelta, LZ4), Date Date, "
-    "Timestamp UInt32)",
+    ("(Path String CODEC(ZSTD), Value Float64 CODEC(Gorilla, LZ4), Time UInt32 CODEC(DoubleDelta, LZ4), Date Date, "
+     "Timestamp UInt32)"),
     "(Date Date, Level UInt32, Path String, Version UInt32)",
     "(Date Date, Tag1 String, Path String, Tags Array(String), Version UInt32)",
 };
