@@ -74,7 +74,7 @@ bool parcel_finds_waiting(const Parcel *parcel, Str destination)
     VEC_EACH (lane, &lanes) {
         LaneName name;
         name_parse_lane(lane->name, &(SinkName){0}, &name);
-        if (str_eq(name.destination, destination))
+        if (str_starts_with(name.destination, destination))
             return true;
     }
     return false;

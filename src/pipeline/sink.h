@@ -161,7 +161,7 @@ void parcel_put_back(Parcel *parcel, LaneName lane, Block block);
 void parcel_reject(Parcel *parcel, const Event *row, Fault fault);
 void parcel_undo(Parcel *parcel); // forgets both
 
-// Whether any block for this destination of the same sink is still in the spool.
+// Whether the spool still has a block of the same sink for a destination that starts so, such as a table or its shard.
 bool parcel_finds_waiting(const Parcel *parcel, Str destination);
 
 // Counts rows that the destination may now get for a second time.
