@@ -233,7 +233,7 @@ static bool series_prepare(void *self, Setup *setup)
         return setup_fail(setup, "table", "neither the database nor the table can be a template here");
     if (ch->request.in_flight < 2)
         return setup_fail(setup, "request.concurrency", "it must be at least 2, since one sender may wait for another");
-    ch->parsed.database = NULL; // a connection that names it would be refused until it has been created
+    ch->endpoints.items->database = NULL; // a connection that names it is refused until it has been created
     const char *names[] = {
         ch->table_text, sink->index_table ? sink->index_table : arena_format(setup->arena, "%s_index", ch->table_text),
         sink->tagged_table ? sink->tagged_table : arena_format(setup->arena, "%s_tagged", ch->table_text)};
