@@ -16,6 +16,7 @@ static void expand_scalar(Lowering *lowering, ConfigNode *scalar)
             variable.place = scalar->place;
             scalar->written = scalar->text;
             variable_put(&doc, &variable, &text);
+            pasted = STR("");
         }
         buf_add(&text, pasted);
         rest = str_skip(rest, variable.written.len);

@@ -1,4 +1,5 @@
 """What each processor does, in a running pipeline and, step by step, in `millrace simulate`."""
+# ruff: noqa: E501
 
 import base64
 import hashlib
@@ -7,6 +8,8 @@ import random
 from dataclasses import dataclass
 
 import pytest
+from mmdb_writer import MMDBWriter
+from netaddr import IPSet
 
 DROPPED = "dropped"
 
@@ -162,6 +165,7 @@ CASES = [
     ([step("foreach", "l", processor=step("convert", ITEM, type="integer"), on_failure=[mark("a")])], {"l": ["1", "x"]}, {"a": True}),
     ([step("foreach", "l", processor=step("convert", ITEM, type="integer"), ignore_failure=True)], {"l": ["1", "x", "2"]}, {"l": [1, "x", 2]}),
     ([step("foreach", "l", processor=step("convert", ITEM, type="integer", on_failure=[mark(ITEM, 0)]))], {"l": ["1", "x"]}, {"l": [1, 0]}),
+    ([step("commit", destination="x")], {}, Rejected('nothing is staged for "x"')),
     ([step("drop", disabled=True), mark("a", if_="1 / n > 0")], {"n": 0}, Rejected("the condition failed: division by zero")),
 ]
 
@@ -226,6 +230,18 @@ def test_each_processor_gives_what_it_should(millrace):
         if not is_right:
             wrong.append(f"{steps} gave {got}")
     assert not wrong, "\n".join(wrong)
+
+
+def test_geoip_adds_the_place_of_the_first_address_that_it_knows(millrace):
+    writer = MMDBWriter(ip_version=6, ipv4_compatible=True, database_type="GeoLite2-City")
+    oslo = {"city": {"names": {"en": "Oslo"}}, "continent": {"code": "EU"}, "country": {"iso_code": "NO"}}
+    writer.insert_network(IPSet(["192.0.2.0/24"]), oslo)
+    writer.to_db_file(str(millrace.folder / "GeoLite2-City.mmdb"))
+    addresses = [["198.51.100.1", "192.0.2.1"], "198.51.100.1", "nonsense"]
+    known, unknown, bad = outcomes(millrace, [([step("geoip", "ip")], {"ip": each}) for each in addresses])
+    assert known["geo"] == {"city_name": "Oslo", "continent_name": "Europe", "country_iso_code": "NO"}
+    assert unknown == {"ip": "198.51.100.1"}
+    assert '"nonsense" is not an IP address' in bad.part
 
 
 def test_steps_that_are_compiled_together_do_what_they_do_one_by_one(millrace):

@@ -99,7 +99,7 @@ static Entries read_entries(Stream *s, const ConfigNode *list, const char *kind,
                            l->report))
             continue;
         if (map_get(&names, str_of(entry.name)))
-            report_error(l->report, name->place, "%s is defined twice", entry.owner);
+            report_error(l->report, (*item)->place, "%s is defined twice", entry.owner);
         map_set(&names, str_of(entry.name), *item);
         VEC_PUSH_IN(l->arena, &entries, entry);
     }

@@ -6,7 +6,6 @@
 
 #include <unistd.h>
 
-
 enum {
     MAX_FUSED = 64,
     MAX_DEPTH = 128,     // of steps within steps, through calls too
@@ -170,7 +169,8 @@ static const Processor *find_processor(Builder *builder, const char *type, Place
     uint64_t number;
     if (str_consume(&rest, STR("processor-")) && number_parse_uint(rest, &number)) {
         report_warning(builder->setup->report, place,
-                       "%s names no processor, so it is taken as `expect`: it checks its field and changes nothing", type);
+                       "%s names no processor, so it is taken as `expect`: it checks its field and changes nothing",
+                       type);
         type = "expect";
     }
     type = strcmp(type, "urldecode") == 0 ? "url_decode" : strcmp(type, "geo_ip") == 0 ? "geoip" : type;
@@ -230,10 +230,13 @@ static const char *build_step(Builder *builder, const ConfigNode *item, Step *st
     if (!options_parse(b.arena, node, b.owner, targets, COUNT(targets), setup->report) || common.disabled)
         return NULL;
 
-    *step = (Step){processor->name, common.tag, builder->current->self.pipeline,
+    *step = (Step){processor->name,
+                   common.tag,
+                   builder->current->self.pipeline,
                    code_format(&b, "%s:%u: %s%s%s", node->key_place.file, node->key_place.line, node->key,
                                *common.tag ? " " : "", *common.tag ? quoted(str_of(common.tag)).text : ""),
-                   .ignore_missing = common.ignore_missing, .ignore_failure = common.ignore_failure};
+                   .ignore_missing = common.ignore_missing,
+                   .ignore_failure = common.ignore_failure};
     builder->current->weight++;
     const char *condition = common.condition ? code_condition(&b, common.condition) : NULL;
     processor->lower(&b, targets[0].settings);
@@ -316,8 +319,8 @@ static const StepPipeline *find_or_build(Build *b, const ConfigNode *node)
     pipeline = ARENA_NEW(b->arena, StepPipeline);
     map_set(&builder->pipelines, str_of(node->key), pipeline);
     PipelineOptions options = {0};
-    options_parse(b->arena, node, code_format(b, "pipelines.%s", node->key), &(OptionTarget){pipeline_options, &options},
-                  1, builder->setup->report);
+    options_parse(b->arena, node, code_format(b, "pipelines.%s", node->key),
+                  &(OptionTarget){pipeline_options, &options}, 1, builder->setup->report);
     build_pipeline(builder, node->key, node, &options, pipeline);
     return pipeline;
 }

@@ -44,7 +44,8 @@ static Value run_contains(Call *call, const Value *args)
     if (whole.kind == VALUE_STRING && part.kind == VALUE_STRING)
         return value_bool(part.len == 0 || str_find(as_str(whole), as_str(part)));
     if (whole.kind == VALUE_OBJECT && part.kind == VALUE_STRING)
-        return value_bool(object_get(whole.object, key_of(as_str(part))) || field_find(call->arena, &whole, as_str(part)));
+        return value_bool(object_get(whole.object, key_of(as_str(part))) ||
+                          field_find(call->arena, &whole, as_str(part)));
     for (size_t i = 0; whole.kind == VALUE_ARRAY && i < whole.len; i++) {
         Value item = array_items(whole)[i];
         bool are_unlike_numbers = item.kind != part.kind && value_is_number(item) && value_is_number(part);
@@ -164,7 +165,8 @@ static Term apply_binary(Parser *p, const char *name, Term x, Term y)
         return apply_binary(p, "==", apply_unary(p, "lower", x), apply_unary(p, "lower", y));
     if (is(name, "matches =~ ==~") && y.literal) {
         const char *pattern = is(name, "==~") ? code_format(b, "^(?:%s)$", y.literal) : y.literal;
-        return boolean(code_format(b, "(%s != null && match(%s, %s))", x.code, text(p, x), code_regex(b, "if", pattern)));
+        return boolean(
+            code_format(b, "(%s != null && match(%s, %s))", x.code, text(p, x), code_regex(b, "if", pattern)));
     }
     if (is(name, "getNumericValue") && y.literal)
         return apply_unary(p, "float", (Term){code_get(b, y.literal)});
@@ -210,7 +212,8 @@ static Term parse_string(Parser *p, char quote)
     Str inside;
     if (!scan_through_unescaped(&p->rest, quote, &inside))
         return refuse(p, "a quote is not closed");
-    const char *literal = arena_text(p->b->arena, text_unescape(p->b->arena, inside, quote == '/' ? "//" : "n\nt\tr\r''\"\"\\\\"));
+    const char *literal =
+        arena_text(p->b->arena, text_unescape(p->b->arena, inside, quote == '/' ? "//" : "n\nt\tr\r''\"\"\\\\"));
     if (quote == '/' && scan_char(&p->rest, 'i'))
         literal = code_format(p->b, "(?i)%s", literal);
     return (Term){code_string(p->b, literal), .literal = literal};
@@ -278,7 +281,8 @@ static Term select_from(Parser *p, Term from, Term key)
     bool is_path = from.code[0] == '.';
     if (is_path && key.literal)
         return (Term){quote_field(p->b->arena, from.code, str_of(key.literal))};
-    return (Term){code_format(p->b, "{ parts = { \"whole\": %s }; get!(parts, [\"whole\", %s]) }", from.code, key.code)};
+    return (Term){
+        code_format(p->b, "{ parts = { \"whole\": %s }; get!(parts, [\"whole\", %s]) }", from.code, key.code)};
 }
 
 static Term parse_postfix(Parser *p)
@@ -320,7 +324,7 @@ static Term parse_unary(Parser *p)
 #define TESTS "in contains notcontains startsWith endsWith matches"
 enum { LEVEL_OR, LEVEL_AND, LEVEL_TEST, LEVEL_DEFAULT, LEVEL_COUNT = 7 };
 static const char *const levels[LEVEL_COUNT] = {
-    "|| or", "&& and", "==~ =~ == != <= >= < > instanceof not " TESTS, "?? ?:", "+ -", "* / %", "** ^"};
+    "|| or", "&& and", ("==~ =~ == != <= >= < > instanceof not " TESTS), "?? ?:", "+ -", "* / %", "** ^"};
 
 static Term parse_level(Parser *p, size_t level)
 {
@@ -332,7 +336,8 @@ static Term parse_level(Parser *p, size_t level)
     size_t count = 0;
     for (const char *mark; (mark = accept(p, levels[level]));) {
         if (level <= LEVEL_AND)
-            buf_format(&run, "%s %.2s %s", run.len ? "" : truth(p, x), levels[level], truth(p, parse_level(p, level + 1)));
+            buf_format(&run, "%s %.2s %s", run.len ? "" : truth(p, x), levels[level],
+                       truth(p, parse_level(p, level + 1)));
         else if (++count > MAX_NESTING)
             return refuse(p, "there are too many operators in a row");
         else if (level == LEVEL_DEFAULT)
@@ -383,5 +388,6 @@ const char *code_condition(Build *b, const ConfigNode *node)
 
 const char *code_arithmetic(Build *b, const ConfigNode *node)
 {
-    return node->text && strstr(node->text, "{{") ? code_text(b, node->text) : parse_whole(&(Parser){b, node}).code;
+    return node->kind == NODE_SCALAR && strstr(node->text, "{{") ? code_text(b, node->text)
+                                                                 : parse_whole(&(Parser){b, node}).code;
 }

@@ -147,10 +147,14 @@ Value list_append(Arena *arena, Value old, Value more, bool allow_duplicates)
 
 static Value run_append(Call *call, const Value *args)
 {
-    return list_append(call->arena, args[0], args[1], ((const Append *)call->prepared)->allow_duplicates);
+    const Append *o = call->prepared;
+    if (!o->allow_duplicates && !call_may_walk(call, args[1]))
+        return value_failed();
+    return list_append(call->arena, args[0], args[1], o->allow_duplicates);
 }
 
-static const Function append_function = {"append", .run = run_append, K_ARRAY, PARAMS({"old", K_ANY}, {"more", K_ANY})};
+static const Function append_function = {"append", .run = run_append, K_ARRAY, PARAMS({"old", K_ANY}, {"more", K_ANY}),
+                                         .is_shallow = true};
 
 static void lower_append(Build *b, void *self)
 {

@@ -295,7 +295,7 @@ static Flow act_reroute(Passage *run, const Step *step)
         run->port = o->port;
         return FLOW_REROUTED;
     }
-    VEC_PUSH_IN(run->arena, &run->copies, (Copy){o->port, run_snapshot(run), o->staging ? COPY_STAGED : COPY_SETTLED});
+    VEC_PUSH_IN(run->arena, &run->copies, (Copy){o->port, o->staging ? COPY_STAGED : COPY_SETTLED, run_snapshot(run)});
     run->event.metadata = metadata;
     return FLOW_NEXT;
 }

@@ -31,8 +31,8 @@ typedef enum {
 // cutting it undoes a step: a commit is an entry too, for its port or, with PORT_MAIN, for all.
 typedef struct {
     Port port;
-    Event event;
     enum { COPY_SETTLED, COPY_STAGED, COPY_COMMIT } state;
+    Event event;
 } Copy;
 
 // One event on its way through a pipeline.

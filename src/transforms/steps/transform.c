@@ -87,7 +87,7 @@ static Flow follow_routes(const PipelineTransform *t, Passage *run)
             run->observer->note(run->observer, &(StepNote){step->name, 0, as_bool(holds) ? STEP_RAN : STEP_SKIPPED,
                                                            as_bool(holds) ? "matches" : "its condition does not hold"});
         if (as_bool(holds))
-            VEC_PUSH_IN(run->arena, &run->copies, (Copy){route->port, run->event});
+            VEC_PUSH_IN(run->arena, &run->copies, (Copy){route->port, COPY_SETTLED, run->event});
     }
     return FLOW_NEXT;
 }
