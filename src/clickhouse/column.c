@@ -11,7 +11,11 @@ static ChShortcut shortcut_for(const ChType *type)
     case CH_STRING: return CH_SHORTCUT_STRING;
     case CH_LOW_CARDINALITY: return ch_type_bare(type)->kind == CH_STRING ? CH_SHORTCUT_ENTRY : CH_SHORTCUT_NONE;
     case CH_FLOAT: return type->width == 8 ? CH_SHORTCUT_FLOAT64 : CH_SHORTCUT_NONE;
-    case CH_TIME: return type->width == 4 ? CH_SHORTCUT_UINT32 : CH_SHORTCUT_NONE;
+    case CH_BOOL: return CH_SHORTCUT_BOOL;
+    case CH_NULLABLE:
+        return type->members->kind <= CH_BOOL && type->members->width <= 8 ? CH_SHORTCUT_NULLABLE : CH_SHORTCUT_NONE;
+    case CH_TIME:
+        return type->width == 4 ? CH_SHORTCUT_UINT32 : type->scale == 9 ? CH_SHORTCUT_NANOSECONDS : CH_SHORTCUT_NONE;
     case CH_INT:
         return type->width == 8                       ? CH_SHORTCUT_INT64
                : type->width == 4 && !type->is_signed ? CH_SHORTCUT_UINT32

@@ -39,6 +39,9 @@ typedef enum {
     CH_SHORTCUT_FLOAT64,
     CH_SHORTCUT_UINT32,
     CH_SHORTCUT_INT64, // or UInt64
+    CH_SHORTCUT_BOOL,
+    CH_SHORTCUT_NANOSECONDS, // DateTime64(9)
+    CH_SHORTCUT_NULLABLE,    // of a number or a Bool
 } ChShortcut;
 
 typedef struct ChColumn {

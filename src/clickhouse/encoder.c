@@ -110,6 +110,31 @@ static NOINLINE bool add_converted(ChEncoder *encoder, size_t at, size_t *left_o
     return added || ch_blame_column(converter->fault, planned->heading.name);
 }
 
+// The rest of the shortcuts, which are worth their code for whole columns but not for the items of one.
+static ALWAYS_INLINE bool add_quickly(ChColumn *column, const Value *value)
+{
+    if (ch_convert_quickly(column, value))
+        return true;
+    if (column->shortcut == CH_SHORTCUT_NULLABLE) {
+        Buf *values = &column->members->data;
+        if (value->kind == VALUE_NULL) {
+            memset(buf_reserve(values, sizeof(uint64_t)), 0, sizeof(uint64_t));
+            values->len += column->members->type->width;
+        } else if (!ch_convert_quickly(column->members, value)) {
+            return false;
+        }
+        wire_put_u8(&column->data, value->kind == VALUE_NULL);
+    } else if (column->shortcut == CH_SHORTCUT_BOOL && value->kind == VALUE_BOOL) {
+        wire_put_u8(&column->data, as_bool(*value));
+    } else if (column->shortcut == CH_SHORTCUT_NANOSECONDS && value->kind == VALUE_TIMESTAMP &&
+               (uint64_t)value->integer <= UINT32_MAX) {
+        wire_put_u64(&column->data, (uint64_t)value->integer * NANOS_PER_SECOND + value->len);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static bool add_values(ChEncoder *encoder)
 {
     const Value *values = encoder->matcher.values;
@@ -117,8 +142,7 @@ static bool add_values(ChEncoder *encoder)
     ChColumn *columns = encoder->columns;
     size_t count = encoder->table->columns.count, left_out = 0;
     for (size_t i = 0; i < count; i++)
-        if (!(fields[i] && ch_convert_quickly(&columns[i], &values[fields[i] - 1])) &&
-            !add_converted(encoder, i, &left_out))
+        if (!(fields[i] && add_quickly(&columns[i], &values[fields[i] - 1])) && !add_converted(encoder, i, &left_out))
             return false;
     // A block cannot have rows without having a column, and such a row would keep nothing of its event.
     return left_out < count ||

@@ -2,20 +2,6 @@
 
 enum { VARINT = 0, FIXED64 = 1, BYTES = 2, GROUP_START = 3, GROUP_END = 4, FIXED32 = 5 };
 
-static ALWAYS_INLINE bool read_varint(Proto *in, uint64_t *number)
-{
-    uint64_t sum = 0;
-    for (unsigned shift = 0; shift < 64 && in->at < in->end; shift += 7) {
-        uint8_t byte = (uint8_t)*in->at++;
-        sum |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            *number = sum;
-            return true;
-        }
-    }
-    return false;
-}
-
 static ALWAYS_INLINE bool read_bytes(Proto *in, uint64_t count)
 {
     if (count > (size_t)(in->end - in->at))
@@ -28,8 +14,8 @@ static ALWAYS_INLINE bool read_bytes(Proto *in, uint64_t count)
 static ALWAYS_INLINE bool read_payload(Proto *in, unsigned type)
 {
     switch (type) {
-    case VARINT: return read_varint(in, &in->number);
-    case BYTES: return read_varint(in, &in->number) && read_bytes(in, in->number);
+    case VARINT: return proto_read_varint(in, &in->number);
+    case BYTES: return proto_read_varint(in, &in->number) && read_bytes(in, in->number);
     case FIXED64:
     case FIXED32:
         if (!read_bytes(in, type == FIXED64 ? 8 : 4))
@@ -52,7 +38,7 @@ Proto proto_after_field(Proto in)
     size_t open_groups = 0;
     while (in.at < in.end) {
         uint64_t tag;
-        if (!read_varint(&in, &tag) || tag < 8 || tag > UINT32_MAX || !read_payload(&in, tag & 7))
+        if (!proto_read_varint(&in, &tag) || tag < 8 || tag > UINT32_MAX || !read_payload(&in, tag & 7))
             return damaged(in);
         if ((tag & 7) == GROUP_START) {
             open_groups++;

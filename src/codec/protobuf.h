@@ -32,6 +32,20 @@ static inline Proto proto_open(Str message, bool *malformed)
 
 Proto proto_after_field(Proto in); // the general case of proto_next(); tag 0 at the end or on damage
 
+static ALWAYS_INLINE bool proto_read_varint(Proto *in, uint64_t *number)
+{
+    uint64_t sum = 0;
+    for (unsigned shift = 0; shift < 64 && in->at < in->end; shift += 7) {
+        uint8_t byte = (uint8_t)*in->at++;
+        sum |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) {
+            *number = sum;
+            return true;
+        }
+    }
+    return false;
+}
+
 static ALWAYS_INLINE bool proto_next(Proto *in)
 {
     size_t left = (size_t)(in->end - in->at);
@@ -62,6 +76,13 @@ static ALWAYS_INLINE bool proto_next(Proto *in)
                 return true;
             }
         }
+    }
+    if ((head[0] & 0x87) == 0 && head[0] != 0) { // or numbers
+        in->tag = head[0];
+        in->at++;
+        if (LIKELY(proto_read_varint(in, &in->number)))
+            return true;
+        in->at = (const char *)head;
     }
     *in = proto_after_field(*in);
     return in->tag != 0;

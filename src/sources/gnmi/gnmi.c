@@ -7,6 +7,8 @@ enum {
     PIECE_BYTES = 64 << 10,       // its rows fit in a core's cache
     WHOLE_PIECE_BYTES = 16 << 20, // for an output that needs notifications whole
     SHED_BYTES = 4 << 20,
+    NAP_MS = 25,
+    BUSY_BYTES = 64 << 10, // in one turn of the loop
 };
 
 // In a batch, one of these stands before each notification.
@@ -21,6 +23,7 @@ static void add_frame(Gnmi *gnmi, const Feed *feed, Str head, Str body)
     buf_add_bytes(&batch->bytes, &(Frame){feed, head.len + body.len}, sizeof(Frame));
     buf_add(&batch->bytes, head);
     buf_add(&batch->bytes, body);
+    gnmi->turn_bytes += body.len;
 }
 
 // Each piece repeats the timestamp and the prefix, wherever in the message they stand.
@@ -69,10 +72,20 @@ static void gnmi_replay(__attribute__((unused)) const void *self, const Event *r
     work_reject(work, rejected, (Fault){"the device sent it damaged, and no option can mend that"});
 }
 
-void gnmi_end_if_finished(Gnmi *gnmi)
+static void wake(__attribute__((unused)) void *context) {}
+
+// Devices send many small messages, and waking for each costs more than its rows do. So after a turn that brought
+// little, the sockets are left to fill for a moment.
+static void run_loop(Gnmi *gnmi, Source *source)
 {
-    if (gnmi->unfinished == 0 && !gnmi->awaits_targets)
-        event_base_loopexit(gnmi->dialer.loop, NULL);
+    AUTO(watch_free) Watch stop;
+    watch_fd(&stop, gnmi->dialer.loop, source_stop_fd(source), EV_READ, wake, NULL);
+    for (bool goes_on = true; goes_on && (gnmi->unfinished > 0 || gnmi->awaits_targets);) {
+        bool is_trickle = gnmi->turn_bytes > 0 && gnmi->turn_bytes < BUSY_BYTES;
+        goes_on = source_wait(source, NULL, 0, is_trickle ? NAP_MS : 0);
+        gnmi->turn_bytes = 0;
+        loop_step(gnmi->dialer.loop);
+    }
 }
 
 // A thousand a second, to spare the resolver and the devices' login server.
@@ -131,7 +144,6 @@ static void update_devices(Gnmi *gnmi, Loaded *loaded)
     free(gone.items);
     free(added.items);
     gnmi->awaits_targets = !is_once_only(gnmi);
-    gnmi_end_if_finished(gnmi);
 }
 
 static bool gnmi_run(void *self, Source *source, Error *err)
@@ -148,7 +160,7 @@ static bool gnmi_run(void *self, Source *source, Error *err)
     TargetLoader *loader = gnmi->loader ? loader_start(gnmi, update_devices) : NULL;
     start_devices(&gnmi->devices);
 
-    inlet_run(gnmi->inlet);
+    run_loop(gnmi, source);
 
     loader_stop(loader);
     VEC_EACH (device, &gnmi->devices)

@@ -86,6 +86,7 @@ struct Gnmi {
 
     Inlet *inlet;
     Dialer dialer;
+    size_t turn_bytes;
     bool awaits_targets;
     size_t unfinished, abandoned; // sessions
 
@@ -104,7 +105,6 @@ void device_stop(Device *device); // batches may still point to its feeds
 
 // gnmi.c
 void gnmi_take_notification(Gnmi *gnmi, const Feed *feed, Str notification, GrpcMessage within);
-void gnmi_end_if_finished(Gnmi *gnmi);
 
 // loader.c. It works on a thread of its own, and has the loop call `update` with each list that differs from the last.
 // A name in `unusable` is that of a target whose new options are wrong.

@@ -181,7 +181,7 @@ static void read_pair(Str message, bool *malformed, Proto pair[2])
             pair[(in.tag >> 3) - 1] = in;
 }
 
-static Proto read_value(const Change *change, bool *malformed)
+static ALWAYS_INLINE Proto read_value(const Change *change, bool *malformed)
 {
     static const uint8_t by_encoding[] = {TYPED_JSON, TYPED_BYTES, TYPED_PROTO, TYPED_ASCII, TYPED_JSON_IETF};
     if (LIKELY(change->typed_value.ptr || !change->old_value.ptr))

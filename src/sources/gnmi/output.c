@@ -99,7 +99,8 @@ void passage_emit(const Passage *passage, EventType type, Value body)
 Timestamp passage_time(const Passage *passage, const GnmiEvent *event)
 {
     int64_t nanoseconds = passage->output->override_timestamps ? 0 : gnmi_repair_time(event->timestamp);
-    return nanoseconds ? timestamp_from_units(nanoseconds, NANOS_PER_SECOND) : passage->received;
+    return nanoseconds ? (Timestamp){nanoseconds / NANOS_PER_SECOND, (uint32_t)(nanoseconds % NANOS_PER_SECOND)}
+                       : passage->received;
 }
 
 static void reject(const Passage *passage, Str path, Str message, const char *reason)

@@ -6,7 +6,6 @@ static void finish(Session *session)
 {
     session->state = SESSION_DONE;
     session->device->gnmi->unfinished--;
-    gnmi_end_if_finished(session->device->gnmi);
 }
 
 static void hang_up(Session *session)

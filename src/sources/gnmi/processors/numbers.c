@@ -23,7 +23,7 @@ static void convert_leaves(const Converter *converter, const Pass *pass, GnmiEve
     bool has_renamed = false;
     for (size_t i = 0, count = event->values.count; i < count; i++) {
         Leaf leaf = event->values.items[i];
-        if (!patterns_match(&converter->selector.value_names, pass, leaf.name) || !convert(converter, pass, &leaf))
+        if (!patterns_match_name(&converter->selector.value_names, pass, leaf.name) || !convert(converter, pass, &leaf))
             continue;
         has_renamed |= leaf.name.ptr != event->values.items[i].name.ptr;
         if (converter->keep)

@@ -58,9 +58,11 @@ bool jq_translate(Arena *arena, Str jq, Str *vrl, Error *err);
 typedef struct {
     TextList texts;
     VEC(const Regex *) regexes;
+    uint32_t serial; // that no others have had
 } Patterns;
 
 bool patterns_match(const Patterns *patterns, const Pass *pass, Str text);
+bool patterns_match_name(const Patterns *patterns, const Pass *pass, Str name);        // faster for text that recurs
 Str pattern_replace(const Regex *regex, const Pass *pass, Str text, const char *with); // $1 and ${name} are groups
 
 // How most processors say what they work on.

@@ -1,7 +1,20 @@
+#include "base/thread.h"
 #include "sources/gnmi/processors/processor.h"
+
+// Devices send the same few names for ever, so each thread remembers what they matched.
+typedef struct {
+    uint32_t serial;
+    uint8_t len;
+    bool is_match;
+    char name[186];
+} Memo;
+
+enum { MEMOS = 1024 };
 
 static bool patterns_prepare(Patterns *patterns, const Builder *builder, const char *option)
 {
+    static _Atomic uint32_t serials;
+    patterns->serial = ++serials;
     VEC_EACH (text, &patterns->texts) {
         const Regex *regex = builder_regex(builder, option, *text);
         if (!regex)
@@ -34,6 +47,21 @@ bool patterns_match(const Patterns *patterns, const Pass *pass, Str text)
     return false;
 }
 
+bool patterns_match_name(const Patterns *patterns, const Pass *pass, Str name)
+{
+    static _Thread_local Memo *memos;
+    if (patterns->regexes.count == 0 || name.len > sizeof memos->name)
+        return patterns_match(patterns, pass, name);
+    if (UNLIKELY(!memos))
+        memos = thread_own(mem_alloc(MEMOS * sizeof(Memo)), free);
+    Memo *memo = &memos[(str_hash(name) + patterns->serial) % MEMOS];
+    if (memo->serial != patterns->serial || !str_eq((Str){memo->name, memo->len}, name)) {
+        *memo = (Memo){patterns->serial, (uint8_t)name.len, patterns_match(patterns, pass, name)};
+        mem_copy(memo->name, name.ptr, name.len);
+    }
+    return memo->is_match;
+}
+
 Str pattern_replace(const Regex *regex, const Pass *pass, Str text, const char *with)
 {
     Error err;
@@ -59,13 +87,13 @@ Str pattern_replace(const Regex *regex, const Pass *pass, Str text, const char *
 
 bool selects_leaf(const Selector *selector, const Pass *pass, const Leaf *leaf)
 {
-    return patterns_match(&selector->value_names, pass, leaf->name) ||
+    return patterns_match_name(&selector->value_names, pass, leaf->name) ||
            (leaf->datum.type == DATUM_STRING && patterns_match(&selector->values, pass, leaf->datum.text));
 }
 
 bool selects_tag(const Selector *selector, const Pass *pass, const Object *tags, size_t index)
 {
-    return patterns_match(&selector->tag_names, pass, tags->keys[index]) ||
+    return patterns_match_name(&selector->tag_names, pass, tags->keys[index]) ||
            patterns_match(&selector->tags, pass, as_str(tags->values[index]));
 }
 

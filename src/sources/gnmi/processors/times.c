@@ -139,8 +139,8 @@ static bool date_string(void *self, Pass *pass, GnmiEvent *event)
         // gnmic takes no integer that came as one, and no float32.
         Datum datum = leaf->datum;
         bool is_taken = datum.origin == DATUM_PLAIN ? datum.type >= DATUM_FLOAT : datum.origin != DATUM_FLOAT32;
-        if (is_taken && patterns_match(&times->selector.value_names, pass, leaf->name) && datum_to_int(datum, &count) &&
-            print_date(times, pass->arena, count, times->zone, &text))
+        if (is_taken && patterns_match_name(&times->selector.value_names, pass, leaf->name) &&
+            datum_to_int(datum, &count) && print_date(times, pass->arena, count, times->zone, &text))
             leaf->datum = datum_string(text);
     }
     const Object *tags = event->tags;
@@ -167,7 +167,7 @@ static bool time_epoch(void *self, Pass *pass, GnmiEvent *event)
     Timestamp time;
     Error err;
     VEC_EACH (leaf, &event->values)
-        if (leaf->datum.type == DATUM_STRING && patterns_match(&times->selector.value_names, pass, leaf->name) &&
+        if (leaf->datum.type == DATUM_STRING && patterns_match_name(&times->selector.value_names, pass, leaf->name) &&
             time_format_parse(times->reader, leaf->datum.text, NULL, &time, &err) && count_of(times, time) != INT64_MIN)
             leaf->datum = datum_int(count_of(times, time));
     return true;
