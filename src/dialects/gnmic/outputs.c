@@ -153,6 +153,15 @@ static const Option file_keys[] = {
     {0},
 };
 
+// To the file sink, a "%" starts a part of a date.
+static const char *without_dates(Arena *arena, const char *path)
+{
+    Buf escaped = {.arena = arena};
+    for (; *path; path++)
+        buf_add(&escaped, *path == '%' ? STR("%%") : (Str){path, 1});
+    return buf_text(&escaped);
+}
+
 static void lower_file(const Outlet *o)
 {
     Lowering *lowering = o->lowering;
@@ -169,7 +178,8 @@ static void lower_file(const Outlet *o)
     if (is_console)
         lower_text(lowering, sink, "target", node_get(given, "file_type"), "%s", stream);
     else
-        lower_copy(lowering, sink, "path", filename);
+        lower_text(lowering, sink, "path", filename, "%s",
+                   without_dates(lowering->arena, text_of(given, "filename", "")));
     lower_text(lowering, sink, "encoding.codec", NULL, "text");
     if (is_console || is_on(given, "multiline"))
         lower_text(lowering, o->port, "indent", NULL, "%s", is_console ? "  " : text_of(given, "indent", "  "));

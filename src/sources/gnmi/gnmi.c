@@ -4,10 +4,11 @@
 #include "net/tls.h"
 
 enum {
-    PIECE_BYTES = 64 << 10,       // its rows fit in a core's cache
-    WHOLE_PIECE_BYTES = 16 << 20, // for an output that needs notifications whole
+    PIECE_BYTES = 64 << 10, // its rows fit in a core's cache
+    WHOLE_PIECE_SHARE = 32, // of the memory budget, for an output that needs notifications whole
     SHED_BYTES = 4 << 20,
     NAP_MS = 25,
+    DRAIN_MS = 2000,
     BUSY_BYTES = 64 << 10, // in one turn of the loop
 };
 
@@ -80,11 +81,15 @@ static void run_loop(Gnmi *gnmi, Source *source)
 {
     AUTO(watch_free) Watch stop;
     watch_fd(&stop, gnmi->dialer.loop, source_stop_fd(source), EV_READ, wake, NULL);
-    for (bool goes_on = true; goes_on && (gnmi->unfinished > 0 || gnmi->awaits_targets);) {
+    int64_t deadline_ms = NO_DEADLINE;
+    while ((gnmi->unfinished > 0 || gnmi->awaits_targets) && monotonic_ms() < deadline_ms) {
         bool is_trickle = gnmi->turn_bytes > 0 && gnmi->turn_bytes < BUSY_BYTES;
-        goes_on = source_wait(source, NULL, 0, is_trickle ? NAP_MS : 0);
+        bool is_stopping = !source_wait(source, NULL, 0, is_trickle ? NAP_MS : 0);
         gnmi->turn_bytes = 0;
         loop_step(gnmi->dialer.loop);
+        // What has reached this host by a stop is still read.
+        if (is_stopping)
+            deadline_ms = gnmi->turn_bytes > 0 ? MIN(deadline_ms, monotonic_ms() + DRAIN_MS) : 0;
     }
 }
 
@@ -181,7 +186,8 @@ static bool add_output(Gnmi *gnmi, Setup *setup, Output *output, const ConfigNod
 {
     VEC_PUSH_IN(setup->arena, &gnmi->outputs, output);
     bool ok = output_prepare(output, setup, node, gnmi->processors);
-    gnmi->piece_bytes = MAX(gnmi->piece_bytes, output_needs_whole(output) ? WHOLE_PIECE_BYTES : PIECE_BYTES);
+    gnmi->piece_bytes = MAX(
+        gnmi->piece_bytes, output_needs_whole(output) ? setup->globals->memory_bytes / WHOLE_PIECE_SHARE : PIECE_BYTES);
     return ok;
 }
 

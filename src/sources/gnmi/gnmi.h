@@ -120,5 +120,5 @@ void loader_stop(TargetLoader *loader);
 
 // api.c
 extern const Option api_options[];
-void gnmi_read_meters(void *gnmi, Readings *out);
-void gnmi_serve(void *gnmi, Exchange *exchange);
+void gnmi_read_meters(void *self, Readings *out);
+void gnmi_serve(void *self, Exchange *exchange);

@@ -303,24 +303,37 @@ static void fill_empty_leaves(Value *value)
         fill_empty_leaves(&value->object->values[i]);
 }
 
-static void flatten(Arena *arena, Leaves *leaves, Str name, Value value)
+static Str name_of_item(Arena *arena, Str name, size_t index)
 {
-    if (value.kind == VALUE_OBJECT) {
-        for (size_t i = 0; i < value.object->count; i++)
-            flatten(arena, leaves, join(arena, name, '/', value.object->keys[i]), value.object->values[i]);
-    } else if (value.kind == VALUE_ARRAY) {
-        for (size_t i = 0; i < value.len; i++) {
-            Buf index = {.arena = arena};
-            number_print_uint(&index, i);
-            flatten(arena, leaves, join(arena, name, '.', buf_str(&index)), array_items(value)[i]);
-        }
-    } else {
-        VEC_PUSH_IN(arena, leaves, (Leaf){name, name, datum_of_json(arena, value)});
+    Buf digits = {.arena = arena};
+    number_print_uint(&digits, index);
+    return join(arena, name, '.', buf_str(&digits));
+}
+
+static void flatten(const Notification *note, GnmiEvent *event, Str name, Value value)
+{
+    Arena *arena = note->arena;
+    if (!value_is_container(value)) {
+        Leaf leaf = {name, name, datum_of_json(arena, value)};
+        if (note->take_leaf)
+            note->take_leaf(note->context, &(GnmiEvent){event->timestamp, event->tags, {&leaf, 1, 1}});
+        else
+            VEC_PUSH_IN(arena, &event->values, leaf);
+        return;
+    }
+    const Object *object = value.kind == VALUE_OBJECT ? value.object : NULL;
+    for (size_t i = 0; i < (object ? object->count : value.len); i++) {
+        ArenaMark mark = arena_mark(arena);
+        flatten(note, event, object ? join(arena, name, '/', object->keys[i]) : name_of_item(arena, name, i),
+                object ? object->values[i] : array_items(value)[i]);
+        if (note->take_leaf)
+            arena_rewind(arena, mark);
     }
 }
 
-static bool read_leaves(Arena *arena, Leaves *leaves, Str name, Proto typed, Error *err)
+static bool read_leaves(const Notification *note, GnmiEvent *event, Str name, Proto typed, Error *err)
 {
+    Arena *arena = note->arena;
     Datum datum;
     if (LIKELY(read_scalar(typed, &datum))) {
     } else if (typed.tag == 0 || (is_json(typed) && typed.bytes.len == 0)) {
@@ -331,7 +344,7 @@ static bool read_leaves(Arena *arena, Leaves *leaves, Str name, Proto typed, Err
             return false;
         fill_empty_leaves(&json);
         if (json.kind == VALUE_OBJECT) {
-            flatten(arena, leaves, name, json);
+            flatten(note, event, name, json);
             return true;
         }
         datum = datum_of_json(arena, json);
@@ -345,8 +358,8 @@ static bool read_leaves(Arena *arena, Leaves *leaves, Str name, Proto typed, Err
             return false;
         datum = (Datum){DATUM_JSON, .text = buf_str(&text)};
     }
-    *leaves = (Leaves){arena_alloc(arena, sizeof(Leaf)), 1, 1};
-    leaves->items[0] = (Leaf){name, name, datum};
+    event->values = (Leaves){arena_alloc(arena, sizeof(Leaf)), 1, 1};
+    event->values.items[0] = (Leaf){name, name, datum};
     return true;
 }
 
@@ -364,9 +377,8 @@ bool notification_event(Notification *note, GnmiEvent *event, Error *err)
     *event = (GnmiEvent){note->timestamp, make_tags(note, name)};
     if (change->is_delete)
         VEC_PUSH_IN(note->arena, &event->deletes, name);
-    else if (!read_leaves(note->arena, &event->values, name, read_value(change, &malformed), err))
-        return false;
-    return check_sound(malformed, err);
+    Proto typed = read_value(change, &malformed);
+    return (malformed || read_leaves(note, event, name, typed, err)) && check_sound(malformed, err);
 }
 
 bool notification_print_value(Notification *note, Buf *out, Error *err)

@@ -25,6 +25,10 @@ typedef struct {
     Str prefix_name;
     const Object *meta; // the tags that every event of the subscription gets
 
+    // If this is set, each leaf of a JSON object goes to it as an event of its own, which dies when it returns.
+    void (*take_leaf)(const void *context, const GnmiEvent *event);
+    const void *context;
+
     Proto rest;
     bool is_at_deletes, has_deletes;
     Change change;

@@ -164,6 +164,8 @@ static void process(const Passage *passage, GnmiEvents *events)
     events->count = 0;
 }
 
+static void take_leaf(const void *passage, const GnmiEvent *event) { gnmi_emit_rows(passage, event); }
+
 static void emit_events(const Passage *passage, Notification *note)
 {
     GnmiEvent first[32];
@@ -187,11 +189,15 @@ void feed_decode(const Feed *feed, Str message, Timestamp received, Work *work)
     VEC_EACH (item, &feed->outputs) {
         const Output *output = *item;
         Arena apart = {0};
-        Passage passage = {output, feed, work, message.len > large_message_bytes ? &apart : work_arena(work), received};
-        if (chain_has_memory(output->chain))
+        bool is_large = message.len > large_message_bytes;
+        Passage passage = {output, feed, work, is_large ? &apart : work_arena(work), received};
+        // Taking turns also keeps workers from each holding the events of a large notification at once.
+        if (chain_has_memory(output->chain) || message.len > MIB)
             work_await_turn(work);
         Notification note;
         notification_open(&note, passage.arena, message, feed->meta);
+        note.take_leaf = is_large && output->format == OUTPUT_ROWS && !output->processors ? take_leaf : NULL;
+        note.context = &passage;
         if (output->override_timestamps && output->format != OUTPUT_ROWS)
             note.timestamp = gnmi_nanoseconds(received);
         if (output->add_target == ADD_TARGET_OVERWRITE || (output->add_target && note.prefix.target.len == 0))

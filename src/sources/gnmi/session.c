@@ -164,6 +164,8 @@ void device_start(Device *device, int64_t delay_ms)
     Gnmi *gnmi = device->gnmi;
     device->channel = (GrpcChannel){&gnmi->dialer, &device->grpc, &gnmi->room};
     VEC_EACH (session, &device->sessions) {
+        session->call = NULL;
+        session->state = SESSION_CONNECTING;
         session->silence_ms = session->subscription->silence_ms;
         watch_timer(&session->timer, gnmi->dialer.loop, on_timer, session);
         watch_timer(&session->watchdog, gnmi->dialer.loop, on_watchdog, session);

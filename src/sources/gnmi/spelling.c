@@ -113,6 +113,8 @@ static ConfigNode *respell_value(const Speller *speller, const ConfigNode *given
 {
     Lowering *lowering = speller->lowering;
     Arena *arena = lowering->arena;
+    if (option->type == OPT_GROUP && given->kind == NODE_NULL)
+        return NULL;
     if (option->group && given->kind != NODE_LIST)
         return respell(speller, given, option->group, name);
     bool is_literal =

@@ -85,8 +85,8 @@ static bool times_prepare(void *self, Builder *builder)
             times->per_second = (int64_t)per_second;
     if (times->precision && !times->per_second)
         return builder_fail(builder, "precision", "expected s, ms, us or ns");
-    bool is_local = !times->location || strcmp(times->location, "Local") == 0;
-    if (!(times->zone = is_local ? zone_local() : zone_find(str_of(times->location))))
+    times->zone = zone_local();
+    if (times->location && strcmp(times->location, "Local") != 0 && !(times->zone = zone_find(str_of(times->location))))
         return builder_fail(builder, "location", "%s is not a time zone", quoted(str_of(times->location)).text);
     return (!times->layout || prepare_layout(times, builder)) && selector_prepare(self, builder);
 }
