@@ -3,4 +3,5 @@ INSERT INTO iface_counters
 SELECT timestamp, ingest_ts, target, path, value_uint, tags
 FROM gnmic_telemetry
 WHERE startsWith(path, '/interface/') AND NOT is_delete AND value_type = 'uint'
-    AND ingest_ts < (SELECT coalesce(minOrNull(ingest_ts), now64(9, 'UTC')) FROM iface_counters);
+    AND (target, path, timestamp, toString(tags))
+        NOT IN (SELECT target, path, timestamp, toString(tags) FROM iface_counters);
