@@ -52,6 +52,8 @@ static bool prepare_server(ClickHouse *ch, Setup *setup)
     if (!server_options_endpoints(&ch->server, &setup->globals->proxy, setup->arena, &ch->endpoints, &err))
         return setup_fail(setup, ch->server.endpoints.count && !ch->server.endpoint ? "endpoints" : "endpoint", "%s",
                           err.text);
+    if (ch->endpoints.count > 1 && (ch->cube || ch->replace_by))
+        return setup_fail(setup, "endpoints", "replacing rows needs one `endpoint`, which sees all of them");
     const Endpoint *first = ch->endpoint = ch->endpoints.items;
     ch->address = arena_format(setup->arena, "%s as %s", first->shown, first->auth.user ? first->auth.user : "");
     if (ch->create_table_as && ch->create_table == SWITCH_UNSET)
