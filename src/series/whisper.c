@@ -130,7 +130,8 @@ bool whisper_open(Whisper *file, int fd, int64_t now, Arena *arena, Error *err)
                                : open_plain(file, err);
 }
 
-// A stale slot is a whole number of laps from its neighbours. Any other time in a slot was never written by Whisper.
+// A stale slot is a whole number of laps from its neighbours. Graphite never shows one that is out of place, and one
+// between two steps was never written by Whisper.
 static bool survey(Whisper *file, size_t index, Error *err)
 {
     const Archive *archive = &file->history.series.archives.items[index];
@@ -143,9 +144,11 @@ static bool survey(Whisper *file, size_t index, Error *err)
             uint32_t time = load_be32(page.bytes + i * SLOT_BYTES);
             if (time == 0)
                 continue;
-            if (UNLIKELY(time != expected) && (time - expected) % lap != 0)
+            if (UNLIKELY(time != expected) && time % step != 0)
                 return fail(err, ERR_DATA, "slot %" PRId64 " of archive %zu has the time %u, which cannot belong there",
                             slot + (int64_t)i, index, time);
+            if (UNLIKELY(time != expected) && (time - expected) % lap != 0)
+                continue;
             expected = time;
             whisper_note_time(file, time, archive->step);
         }

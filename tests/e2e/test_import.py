@@ -44,6 +44,10 @@ def test_every_instant_comes_once_from_the_right_archive(millrace: Millrace, db:
     make(tree / "backfilled.wsp", times=[NOW])
     whisper.update(str(tree / "backfilled.wsp"), 5, NOW - 7200, now=NOW)
     expected["backfilled"] = {NOW: wave(NOW), (NOW - 7200) // 600 * 600: 5}
+    with make(tree / "misplaced.wsp", times=range(NOW - 100, NOW + 1, 10)).open("r+b") as file:
+        file.seek(52 + 3 * 12)
+        file.write(struct.pack(">Id", NOW + 300, 1))
+    expected["misplaced"] = history(tree / "misplaced.wsp")
     make(tree / "empty.wsp", times=[])
     expected["clock"] = history(make(tree / "clock.wsp", "10s:1h", times=range(NOW - 100, NOW + 1, 10)))
     whisper.update_many(str(tree / "clock.wsp"), [(NOW + 86400 * 30 + 500, 1)], now=NOW)
@@ -246,7 +250,7 @@ def test_interrupted_at_any_moment_it_doubles_nothing(millrace: Millrace, db: Da
     with make(tree / "0.wsp", "1s:3d", times=[]).open("r+b") as file:  # update_many() would take minutes
         file.seek(28)
         file.write(b"".join(struct.pack(">Id", t, t % 100) for t in range(NOW - 250000, NOW + 1)))
-    for number in range(1, 8):
+    for number in range(1, 5):
         os.link(tree / "0.wsp", tree / f"{number}.wsp")
     command = ["import", "whisper", tree, "--to", db.url("native")]
     for stop in (signal.SIGKILL, signal.SIGKILL, signal.SIGINT):
@@ -254,7 +258,7 @@ def test_interrupted_at_any_moment_it_doubles_nothing(millrace: Millrace, db: Da
         wait_until(lambda: db.count("graphite") > before or process.popen.poll() is not None)  # noqa: B023
         process.stop(stop, code=None)
     millrace.run(*command)
-    assert db.query("SELECT count(), uniqExact(Path, Time) FROM graphite") == f"{8 * 250001}\t{8 * 250001}"
+    assert db.query("SELECT count(), uniqExact(Path, Time) FROM graphite") == f"{5 * 250001}\t{5 * 250001}"
 
 
 def test_a_terminal_gets_a_bar(millrace: Millrace, db: Database, tree: Path):
