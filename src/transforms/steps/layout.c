@@ -1,15 +1,7 @@
 #include "transforms/steps/layout.h"
 
+#include "base/go_layout.h"
 #include "codec/scan.h"
-
-// Of those that start alike, the longer comes first. "Z" before an offset's specifier means that UTC is written "Z".
-static const char *const go_words[][2] = {
-    {"January", "%B"},  {"Jan", "%b"},    {"Monday", "%A"},  {"Mon", "%a"},     {"MST", "%Z"},   {"2006", "%Y"},
-    {"Z07:00", "Z%:z"}, {"Z0700", "Z%z"}, {"Z07", "Z%:::z"}, {"-07:00", "%:z"}, {"-0700", "%z"}, {"-07", "%:::z"},
-    {"002", "%j"},      {"01", "%m"},     {"02", "%d"},      {"03", "%I"},      {"04", "%M"},    {"05", "%S"},
-    {"06", "%y"},       {"15", "%H"},     {"_2006", "_%Y"},  {"_2", "%e"},      {"1", "%-m"},    {"2", "%-d"},
-    {"3", "%-I"},       {"4", "%-M"},     {"5", "%-S"},      {"PM", "%p"},      {"pm", "%P"},
-};
 
 // For runs of one to four letters; longer ones are as four.
 static const char *const java_letters[][5] = {
@@ -76,12 +68,11 @@ static bool add_go_word(Writer *w, Str *rest, Error *err)
         *rest = ahead;
         return add_fraction(w, mark, digits, is_optional, err);
     }
-    for (size_t i = 0; i < COUNT(go_words); i++)
-        if (str_consume(rest, str_of(go_words[i][0]))) {
-            add_specifier(w, go_words[i][1]);
-            return true;
-        }
-    buf_add(&w->out, scan_bytes(rest, 1));
+    const char *specifier = go_layout_take(rest);
+    if (specifier)
+        add_specifier(w, specifier);
+    else
+        buf_add(&w->out, scan_bytes(rest, 1));
     return true;
 }
 

@@ -1,4 +1,5 @@
-// The processors of times. Go writes a format as the moment "Mon Jan 2 15:04:05 MST 2006" would look in it.
+// The processors of times.
+#include "base/go_layout.h"
 #include "base/number.h"
 #include "base/time_format.h"
 #include "clickhouse/moment.h"
@@ -19,25 +20,14 @@ typedef struct {
     const TimeFormat *reader;
 } Times;
 
-// Longer before shorter. A "Z" stands for an offset that is written as Z if it is zero.
-static const TextPair words[] = {
-    {"January", "%B"}, {"Jan", "%b"},    {"Monday", "%A"},      {"Mon", "%a"},         {"MST", "%Z"},
-    {"_2006", "_%Y"},  {"2006", "%Y"},   {"002", "%j"},         {"01", "%m"},          {"02", "%d"},
-    {"_2", "%e"},      {"03", "%I"},     {"04", "%M"},          {"05", "%S"},          {"06", "%y"},
-    {"15", "%H"},      {"1", "%-m"},     {"2", "%-d"},          {"3", "%-I"},          {"4", "%-M"},
-    {"5", "%-S"},      {"PM", "%p"},     {"pm", "%P"},          {"-07:00:00", "%::z"}, {"-07:00", "%:z"},
-    {"-0700", "%z"},   {"-07", "%:::z"}, {"Z07:00:00", "%::z"}, {"Z07:00", "%:z"},     {"Z0700", "%z"},
-    {"Z07", "%:::z"},  {"%", "%%"},
-};
-
-static TextPair take_word(Arena *arena, Str *rest)
+static const char *take_word(Arena *arena, Str *rest)
 {
-    for (size_t i = 0; i < COUNT(words); i++)
-        if (str_consume(rest, str_of(words[i].name)))
-            return words[i];
+    const char *specifier = str_consume(rest, STR("%")) ? "%%" : go_layout_take(rest);
+    if (specifier)
+        return specifier;
     const char *plain = arena_text(arena, str_take(*rest, 1));
     *rest = str_skip(*rest, 1);
-    return (TextPair){"", plain};
+    return plain;
 }
 
 // The length of ".000" or ".999" at the start, or 0.
@@ -65,11 +55,13 @@ static bool prepare_layout(Times *times, const Builder *builder)
             rest = str_skip(rest, fraction);
             continue;
         }
-        TextPair word = take_word(arena, &rest);
-        buf_add_text(&format, word.value);
-        buf_add_text(&in_utc, *word.name == 'Z' ? "Z" : word.value);
+        const char *word = take_word(arena, &rest);
+        bool may_be_z = str_starts_with(str_of(word), STR("Z%")),
+             is_offset = word[1] && str_ends_with(str_of(word), STR("z"));
+        buf_add_text(&format, word + may_be_z);
+        buf_add_text(&in_utc, may_be_z ? "Z" : word);
         // Go reads a fraction after the seconds whatever the layout says.
-        buf_add_text(&reader, strstr(word.name, "07") ? "%#z" : strcmp(word.name, "05") == 0 ? "%S%.f" : word.value);
+        buf_add_text(&reader, is_offset ? "%#z" : strcmp(word, "%S") == 0 ? "%S%.f" : word);
     }
     return (times->pieces.items[times->pieces.count - 1].format &&
             (times->reader = time_format_prepare(arena, buf_str(&reader), &err))) ||
