@@ -144,6 +144,7 @@ static bool make_value(const Recipe *recipe, Arena *arena, Value field, Metric *
 {
     static const MetricForm forms[] = {METRIC_COUNTER, METRIC_GAUGE, METRIC_SET, METRIC_DISTRIBUTION,
                                        METRIC_DISTRIBUTION};
+    assert(recipe->field);
     metric->form = forms[recipe->type];
     metric->wants_quantiles = recipe->type == TYPE_SUMMARY;
     metric->is_incremental =
