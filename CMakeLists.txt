@@ -92,3 +92,5 @@ if(MILLRACE_SANITIZE)
                  ENGINE_PROGRAM="$<TARGET_FILE:plain-engine>")
     add_dependencies(core plain-engine)
 endif()
+
+include(packaging/install.cmake)

@@ -54,6 +54,8 @@ typedef struct {
     X(graph) \
     X(list) \
     X(reference) \
+    X(manual) \
+    X(complete) \
     /* the end */
 // clang-format on
 

@@ -66,9 +66,9 @@ static bool find_library(char path[PATH_MAX], Error *err)
     const char *folder = dirname(program);
     AUTO(arena_free) Arena arena = {0};
     return realpath(arena_format(&arena, "%s/libchdb.so", folder), path) ||
-           realpath(arena_format(&arena, "%s/../lib/libchdb.so", folder), path) ||
-           fail(err, ERR_FATAL, "libchdb.so is not in %s or its ../lib: run scripts/build, or set MILLRACE_CHDB",
-                folder);
+           realpath(arena_format(&arena, "%s/../lib/millrace/libchdb.so", folder), path) ||
+           fail(err, ERR_FATAL,
+                "libchdb.so is not in %s or its ../lib/millrace: run scripts/build, or set MILLRACE_CHDB", folder);
 }
 
 // A query can read the engine's environment, and ours may hold the secrets of a config.
