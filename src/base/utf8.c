@@ -36,6 +36,9 @@ void utf8_encode(Buf *out, uint32_t code)
 size_t utf8_ascii_prefix(Str text)
 {
     size_t len = 0;
+    for (const char *at = text.ptr; len + 32 <= text.len; len += 32, at += 32)
+        if ((load_u64(at) | load_u64(at + 8) | load_u64(at + 16) | load_u64(at + 24)) & 0x8080808080808080U)
+            break;
     while (len + 8 <= text.len && !(load_u64(text.ptr + len) & 0x8080808080808080U))
         len += 8;
     while (len < text.len && (unsigned char)text.ptr[len] < 0x80)

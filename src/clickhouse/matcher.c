@@ -160,6 +160,7 @@ static NOINLINE bool take_detours(ChMatcher *matcher, ChConverter *converter, Ch
         if (!(detour->target ? place(&descent, detour->target, value) : ch_convert_unknown(converter, key, *value)))
             return false;
     }
+    route->all_unknown = all_unknown;
     route->only_counted |= all_unknown && converter->rules.unknown == CH_UNKNOWN_COUNT;
     return true;
 }
@@ -197,7 +198,7 @@ static NOINLINE void learn_route(ChRoute *route, const ChTable *table, const Obj
     route->fields = route->fields ? memset(route->fields, 0, bytes) : mem_alloc(bytes);
     route->shape = row->shape;
     route->detours.count = 0;
-    route->only_counted = false;
+    route->only_counted = route->all_unknown = false;
     for (uint32_t i = 0; i < row->count; i++) {
         const ChTarget *target = map_get(&table->targets, row->keys[i]);
         if (target && target->kind == CH_TARGET_COLUMN)
@@ -218,7 +219,8 @@ bool ch_matcher_match(ChMatcher *matcher, ChConverter *converter, const Object *
     matcher->fields = route->fields;
     if (route->only_counted && converter->rules.unknown == CH_UNKNOWN_COUNT)
         converter->unknown_fields += route->detours.count;
-    else if (route->detours.count > 0 && !take_detours(matcher, converter, route, row))
+    else if (route->detours.count > 0 && !(route->all_unknown && converter->rules.unknown == CH_UNKNOWN_IGNORE) &&
+             !take_detours(matcher, converter, route, row))
         return false;
     VEC_EACH (nest, &table->nests)
         if (!even_out(matcher, converter, *nest))

@@ -14,7 +14,8 @@ typedef struct {
     const Shape *shape;
     uint32_t *fields;      // for each column, the place + 1 of the key with its name, or zero
     VEC(ChDetour) detours; // the other keys
-    bool only_counted;     // none of those has a column, and the converter has been told their names
+    bool all_unknown;      // none of those has a column
+    bool only_counted;     // likewise, and the converter has been told their names
 } ChRoute;
 
 enum { CH_ROUTE_BITS = 6 };

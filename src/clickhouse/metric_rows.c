@@ -69,10 +69,10 @@ static void add_totals(Sample *s, double sum, double count)
 // The value goes as it is, so that an integer keeps all its digits.
 static bool add_plain(Sample *s, Value body)
 {
-    double number;
-    if (!get_number(s, body, KEY("value"), &number))
+    Value value = get(body, KEY("value"));
+    if (!value_is_number(value) && !get_number(s, body, KEY("value"), &(double){0}))
         return false;
-    add_row(s, "", s->tags, get(body, KEY("value")));
+    add_row(s, "", s->tags, value);
     return true;
 }
 

@@ -59,6 +59,15 @@ static ALWAYS_INLINE bool proto_next(Proto *in)
         in->at += 2 + head[1];
         return true;
     }
+    if (left >= 3 && (head[0] & 0x87) == 2 && head[0] != 2 && head[1] >= 0x80 && head[2] < 0x80) {
+        size_t len = (size_t)(head[1] & 0x7f) | (size_t)head[2] << 7;
+        if (len <= left - 3) {
+            in->tag = head[0];
+            in->bytes = (Str){in->at + 3, len};
+            in->at += 3 + len;
+            return true;
+        }
+    }
     if (left >= 9 && (head[0] & 0x87) == 1 && head[0] != 1) {
         in->tag = head[0];
         in->number = load_u64(head + 1);
@@ -86,6 +95,26 @@ static ALWAYS_INLINE bool proto_next(Proto *in)
     }
     *in = proto_after_field(*in);
     return in->tag != 0;
+}
+
+// Reads a message of the two strings or messages 1 and 2, as a map's entries are. An absent value has a null `ptr`.
+static ALWAYS_INLINE void proto_pair(Str message, Str *key, Str *value, bool *malformed)
+{
+    const uint8_t *at = (const uint8_t *)message.ptr;
+    size_t key_len = message.len >= 4 && message.len < 0x80 ? at[1] : 0x80;
+    if (LIKELY(key_len + 4 <= message.len && key_len < 0x80 && at[0] == PROTO_BYTES(1) &&
+               at[2 + key_len] == PROTO_BYTES(2) && at[3 + key_len] == message.len - key_len - 4)) {
+        *key = (Str){message.ptr + 2, key_len};
+        *value = (Str){message.ptr + 4 + key_len, message.len - key_len - 4};
+        return;
+    }
+    *key = STR("");
+    *value = (Str){0};
+    for (Proto in = proto_open(message, malformed); proto_next(&in);)
+        if (in.tag == PROTO_BYTES(1))
+            *key = in.bytes;
+        else if (in.tag == PROTO_BYTES(2))
+            *value = in.bytes;
 }
 
 // The next item of a packed list that was opened like a message, into `number`. `tag` gives the items' wire type.

@@ -29,19 +29,22 @@ static Value process_of(Str id)
 
 static void read_priority(Reader *in)
 {
-    static const char *const severities[] = {"emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"};
-    static const char *const facilities[] = {"kern",   "user",   "mail",   "daemon", "auth",     "syslog",
-                                             "lpr",    "news",   "uucp",   "cron",   "authpriv", "ftp",
-                                             "ntp",    "audit",  "alert",  "clockd", "local0",   "local1",
-                                             "local2", "local3", "local4", "local5", "local6",   "local7"};
+    static const Str severities[] = {STR_INIT("emerg"),   STR_INIT("alert"),  STR_INIT("crit"), STR_INIT("err"),
+                                     STR_INIT("warning"), STR_INIT("notice"), STR_INIT("info"), STR_INIT("debug")};
+    static const Str facilities[] = {STR_INIT("kern"),   STR_INIT("user"),   STR_INIT("mail"),     STR_INIT("daemon"),
+                                     STR_INIT("auth"),   STR_INIT("syslog"), STR_INIT("lpr"),      STR_INIT("news"),
+                                     STR_INIT("uucp"),   STR_INIT("cron"),   STR_INIT("authpriv"), STR_INIT("ftp"),
+                                     STR_INIT("ntp"),    STR_INIT("audit"),  STR_INIT("alert"),    STR_INIT("clockd"),
+                                     STR_INIT("local0"), STR_INIT("local1"), STR_INIT("local2"),   STR_INIT("local3"),
+                                     STR_INIT("local4"), STR_INIT("local5"), STR_INIT("local6"),   STR_INIT("local7")};
     Str rest = in->rest;
     int64_t priority;
     if (!scan_char(&rest, '<') || !scan_number(&rest, UINT8_MAX, &priority) || !scan_char(&rest, '>'))
         return;
     in->rest = rest;
-    in->severity = value_string(str_of(severities[priority % 8]));
+    in->severity = value_string(severities[priority % 8]);
     if (priority / 8 < (int64_t)COUNT(facilities))
-        in->facility = value_string(str_of(facilities[priority / 8]));
+        in->facility = value_string(facilities[priority / 8]);
 }
 
 // ---- Structured data: [id name="value" name="value"]
@@ -123,7 +126,7 @@ static bool read_calendar_time(Reader *in, int month)
 
 // ---- The two forms
 
-static bool read_header_word(Reader *in, Str *word)
+static ALWAYS_INLINE bool read_header_word(Reader *in, Str *word)
 {
     return scan_while(&in->rest, is_blank).len && (*word = scan_while(&in->rest, is_visible)).len;
 }

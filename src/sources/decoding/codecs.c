@@ -70,7 +70,7 @@ static bool decode_syslog(const Decoder *decoder, const LogFields *fields, Str f
     Arena *arena = work_arena(work);
     Value body;
     if (!as_text(decoder->decoding.syslog, arena, &frame, err) ||
-        !syslog_parse(arena, str_trim(frame), decoder->zone, &body, err))
+        !syslog_parse(arena, frame, decoder->zone, &body, err))
         return false;
     LogFields own = *fields;
     if (!decoder->has_usual_names) {
@@ -103,7 +103,8 @@ static bool decode_influxdb(const Decoder *decoder, const LogFields *fields, Str
 
 bool codec_decode(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
 {
-    if (str_trim(utf8_skip_bom(frame)).len == 0)
+    bool starts_plainly = frame.len > 0 && (signed char)frame.ptr[0] > ' ';
+    if (!starts_plainly && str_trim(utf8_skip_bom(frame)).len == 0)
         return true;
     if (decoder->decoding.codec == CODEC_JSON)
         return decode_json(decoder, fields, frame, work, err);

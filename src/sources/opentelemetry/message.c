@@ -30,24 +30,14 @@ static Value read_double(Reader *in, double number, size_t depth)
 
 static ALWAYS_INLINE void read_pair(Reader *in, Str bytes, size_t depth, FieldList *pairs)
 {
-    // Nearly always a short key and a short string, in that order.
-    const uint8_t *at = (const uint8_t *)bytes.ptr;
-    size_t key_len = bytes.len >= 6 && bytes.len < 0x80 ? at[1] : 0x80, left = bytes.len - key_len;
-    if (LIKELY(key_len + 6 <= bytes.len && key_len < 0x80 && at[0] == PROTO_BYTES(PAIR_KEY) &&
-               load_u32(at + 2 + key_len) ==
-                   (PROTO_BYTES(PAIR_VALUE) | (left - 4) << 8 | PROTO_BYTES(ANY_STRING) << 16 | (left - 6) << 24))) {
-        fields_add(in->arena, pairs, (Str){bytes.ptr + 2, key_len},
-                   value_string((Str){bytes.ptr + 6 + key_len, left - 6}));
-        return;
-    }
-    Str key = STR(""), value = {0};
-    for (Proto pair = proto_open(bytes, &in->malformed); proto_next(&pair);)
-        if (pair.tag == PROTO_BYTES(PAIR_KEY))
-            key = pair.bytes;
-        else if (pair.tag == PROTO_BYTES(PAIR_VALUE))
-            value = pair.bytes;
-    if (value.ptr || in->as_text)
-        fields_add(in->arena, pairs, key, read_any(in, value, depth));
+    Str key, any;
+    proto_pair(bytes, &key, &any, &in->malformed);
+    bool is_short_string =
+        any.len >= 2 && any.len < 0x80 && any.ptr[0] == PROTO_BYTES(ANY_STRING) && (uint8_t)any.ptr[1] == any.len - 2;
+    if (LIKELY(is_short_string))
+        fields_add(in->arena, pairs, key, value_string((Str){any.ptr + 2, any.len - 2}));
+    else if (any.ptr || in->as_text)
+        fields_add(in->arena, pairs, key, read_any(in, any, depth));
 }
 
 static NOINLINE Value read_container(Reader *in, Str bytes, bool is_map, size_t depth)

@@ -38,7 +38,7 @@ static bool read_metadata(Writing *w, Str bytes, Error *err)
            fail(err, ERR_DATA, "%s is given two types (metadata_conflict_strategy)", quoted(name).text);
 }
 
-static Value time_of(Writing *w, uint64_t millis)
+static inline Value time_of(Writing *w, uint64_t millis)
 {
     w->malformed |= !timestamp_in_range((int64_t)millis / 1000);
     return value_timestamp(timestamp_from_units((int64_t)millis, 1000));
@@ -155,16 +155,12 @@ static MetricHead read_labels(Writing *w, Str series, Str *rest)
             others = others ? others : field;
             continue;
         }
-        Str name = STR(""), value = STR("");
-        for (Proto label = proto_open(in.bytes, &w->malformed); proto_next(&label);)
-            if (label.tag == PROTO_BYTES(1))
-                name = label.bytes;
-            else if (label.tag == PROTO_BYTES(2))
-                value = label.bytes;
+        Str name, value;
+        proto_pair(in.bytes, &name, &value, &w->malformed);
         if (str_eq(name, STR("__name__")))
             head.name = value;
         else
-            fields_add(w->arena, &labels, name, value_string(value));
+            fields_add(w->arena, &labels, name, value_string(value.ptr ? value : STR("")));
     }
     head.tags = value_object(object_of_fields(w->arena, labels.items, labels.count));
     *rest = others ? str_span(others, str_end(series)) : STR("");
@@ -200,9 +196,13 @@ static bool decode(const void *self, Request *request, Work *work, Error *err)
 {
     Writing w = {self, {work}, work_arena(work)};
     bool ok = true;
-    for (Proto in = proto_open(request->body, &w.malformed); ok && proto_next(&in);)
+    for (Proto in = proto_open(request->body, &w.malformed); ok && proto_next(&in);) {
+        // Each step waits for the length before it, in memory that another core has written.
+        __builtin_prefetch(in.at + 1024);
+        __builtin_prefetch(in.at + 1088);
         if (in.tag == PROTO_BYTES(WRITE_METADATA))
             ok = read_metadata(&w, in.bytes, err);
+    }
     for (Proto in = proto_open(request->body, &w.malformed); ok && !w.malformed && proto_next(&in);
          work_checkpoint(work))
         if (in.tag == PROTO_BYTES(WRITE_SERIES))
