@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 // millrace never leaves the "C" locale for character classes, so <ctype.h> means ASCII.
-static bool is_space(char c) { return isspace((unsigned char)c); }
+static bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 int str_compare_at(const void *a, const void *b) { return str_compare(*(const Str *)a, *(const Str *)b); }
 

@@ -45,6 +45,9 @@ static bool read_fields(Arena *arena, Str *rest, FieldList *numbers, Error *err)
         double number;
         if (!read_pair(arena, rest, &key, &text))
             return fail(err, ERR_DATA, "expected FIELD=VALUE");
+        if (text.ptr[0] == '"')
+            return fail(err, ERR_DATA, "the field %s is a string, which is not a number or a boolean",
+                        quoted(key).text);
         if (!parse_field_value(text, &number))
             return fail(err, ERR_DATA, "the field %s is %s, which is not a number or a boolean", quoted(key).text,
                         quoted(text).text);

@@ -128,7 +128,7 @@ void source_submit(Source *source, Batch *batch)
         return;
     }
     // What it turns into is unknown as yet, and seldom larger.
-    job->charged_bytes = 2 * (batch->bytes.len + arena_used(&batch->arena));
+    job->charged_bytes = 2 * (batch->bytes.len + batch->borrowed_bytes + arena_used(&batch->arena));
     source->commons->batch_bytes += job->charged_bytes;
     job->next_of_source = NULL;
     *(source->oldest ? &source->newest->next_of_source : &source->oldest) = job;

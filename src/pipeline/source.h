@@ -17,9 +17,10 @@ typedef struct Source Source;
 
 // The source's to fill, from source_acquire() to source_submit(). Events may borrow from `bytes` and `arena`.
 typedef struct {
-    Buf bytes;          // for decode()
-    void *context;      // for decode(): what it needs to know about the bytes, in `arena`
-    Timestamp received; // when the batch was acquired
+    Buf bytes;             // for decode()
+    void *context;         // for decode(): what it needs to know about the bytes, in `arena`
+    Timestamp received;    // when the batch was acquired
+    size_t borrowed_bytes; // that decode() reads from elsewhere, which count as if they were in `bytes`
     Arena arena;
     VEC(Event) events; // in `arena`: those that the source made itself, which go to PORT_MAIN
 

@@ -55,23 +55,24 @@ void call_add_header(Call *call, Str name, Str value)
     VEC_PUSH_IN(arena, &call->exchange.headers, (Header){{lower, name.len}, arena_copy(arena, str_trim(value))});
 }
 
-static void drop_body(Call *call)
+static void recycle(HttpServer *server, Buf *body)
 {
-    HttpServer *server = call->server;
-    if (!call->body.ptr)
-        return;
-    server->body_bytes -= call->body.len;
-    call->body.len = 0;
-    if (call->body.capacity <= 8 * MIB && server->spare_count < COUNT(server->spares))
-        server->spares[server->spare_count++] = call->body;
+    body->len = 0;
+    if (body->capacity >= PROGRESS_BYTES && body->capacity <= 2 * MIB && server->spare_count < COUNT(server->spares))
+        server->spares[server->spare_count++] = *body;
     else
-        buf_free(&call->body);
-    call->body = (Buf){0};
+        buf_free(body);
+    *body = (Buf){0};
 }
 
+// Its server may be gone if its link is.
 static void call_free(Call *call)
 {
-    drop_body(call);
+    if (call->body.ptr) {
+        call->server->body_bytes -= call->body.len;
+        recycle(call->server, &call->body);
+    }
+    call->link ? recycle(call->server, &call->kept) : buf_free(&call->kept);
     arena_free(&call->exchange.arena);
     free(call);
 }
@@ -199,13 +200,22 @@ bool call_add_body(Call *call, Str bytes)
 
 void call_hand_over(Call *call)
 {
-    // The handler may end the call, so the body is held apart.
-    Call holder = {.server = call->server, .body = call->body};
+    // The handler may end the call, so the server holds the body meanwhile.
+    HttpServer *server = call->server;
+    server->body_bytes -= call->body.len;
+    server->lent = call->body;
     call->body = (Buf){0};
-    call->exchange.body = buf_str(&holder.body);
+    call->exchange.body = buf_str(&server->lent);
     call->is_handed_over = true;
-    holder.server->handler.handle(holder.server->handler.context, &call->exchange);
-    drop_body(&holder);
+    server->handler.handle(server->handler.context, &call->exchange);
+    recycle(server, &server->lent);
+}
+
+void exchange_keep_body(Exchange *exchange)
+{
+    Call *call = (Call *)exchange;
+    call->kept = call->server->lent;
+    call->server->lent = (Buf){0};
 }
 
 void link_await(Link *link, bool is_in_request)

@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     Str method, path, query; // as they were sent
     VEC(Header) headers;
-    Str body; // lasts only for the call of handle()
+    Str body; // lasts only for the call of handle(), unless that calls exchange_keep_body()
     Peer peer;
     Arena arena;   // for the handler too
     void *context; // the handler's
@@ -59,6 +59,7 @@ void exchange_answer(Exchange *exchange, HttpAnswer answer);
 // Answers with a line of text, or with the gRPC status that corresponds, and logs it.
 PRINTF(3, 4) void exchange_refuse(Exchange *exchange, int status, const char *format, ...);
 
+void exchange_keep_body(Exchange *exchange); // until the answer. It no longer counts against the server's limit
 bool exchange_is_grpc(const Exchange *exchange);
 
 typedef struct {

@@ -147,8 +147,10 @@ static char *landing(Link *link, size_t *room)
     Http1 *http = link->state;
     if (http->unparsed.len > 0)
         *room = 0;
+    else if (http->phase != IN_BODY)
+        *room = STREAM_MIN_READ; // so that little of a large body comes with its head
     if (http->phase != IN_BODY || (http->parser.flags & F_CHUNKED) || http->parser.content_length < STREAM_MIN_READ ||
-        http->call->body.len < STREAM_MIN_READ)
+        http->call->body.len < 4 * KIB)
         return NULL;
     *room = MIN(http->parser.content_length, MAX(http->call->body.len, SERVER_READ_BYTES));
     return buf_reserve(&http->call->body, *room);

@@ -14,8 +14,8 @@ typedef struct Link Link;
 typedef struct Call {
     Exchange exchange;
     HttpServer *server;
-    Link *link; // NULL once the client has gone
-    Buf body;
+    Link *link;     // NULL once the client has gone
+    Buf body, kept; // the body while it comes, and once it is the handler's
     size_t head_bytes;
     bool is_handed_over;
     int32_t stream_id;
@@ -53,7 +53,8 @@ struct HttpServer {
     Buf credentials; // what must follow the scheme in the Authorization header
     char *scratch;
     size_t body_bytes; // of all calls
-    Buf spares[4];     // large bodies' memory, as the kernel is slow to map it anew
+    Buf lent;          // the body of the call that is being handed over
+    Buf spares[8];     // large bodies' memory, as the kernel is slow to map it anew
     size_t spare_count;
 
     Loop *own_loop;

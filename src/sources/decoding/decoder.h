@@ -77,7 +77,7 @@ void batch_add_part(Batch *batch, Part part);
 
 static inline bool batch_is_full(const Batch *batch)
 {
-    return batch->bytes.len + arena_used(&batch->arena) >= BATCH_BYTES;
+    return batch->bytes.len + batch->borrowed_bytes + arena_used(&batch->arena) >= BATCH_BYTES;
 }
 
 // A frame is rejected whole, so that it can be replayed, up to this size. Beyond it the source hands it over in

@@ -106,18 +106,41 @@ static int unpack(Buf *out, Str body, Str encodings, size_t max_bytes, Error *er
     return comma ? unpack(out, buf_str(&inner), str_span(encodings.ptr, comma), max_bytes, err) : 0;
 }
 
-static int unpack_request(Buf *out, const Exchange *exchange, const RequestType *type, size_t max_bytes, Error *err)
+// False if a gRPC call is not one whole message.
+static bool find_payload(const Exchange *exchange, const RequestType *type, Str *body, Str *encodings)
 {
-    Str body = exchange->body, encodings = exchange_header(exchange, "content-encoding");
+    *body = exchange->body;
+    *encodings = exchange_header(exchange, "content-encoding");
+    if (!encodings->ptr && type->usual_encoding)
+        *encodings = str_of(type->usual_encoding);
     if (!exchange_is_grpc(exchange))
-        return unpack(out, body, encodings.ptr || !type->usual_encoding ? encodings : str_of(type->usual_encoding),
-                      max_bytes, err);
-    if (body.len < GRPC_HEAD_BYTES || grpc_head_length(body.ptr) != body.len - GRPC_HEAD_BYTES) {
+        return true;
+    if (body->len < GRPC_HEAD_BYTES || grpc_head_length(body->ptr) != body->len - GRPC_HEAD_BYTES)
+        return false;
+    *encodings = body->ptr[0] ? exchange_header(exchange, "grpc-encoding") : STR("");
+    *body = str_skip(*body, GRPC_HEAD_BYTES);
+    return true;
+}
+
+// Gives 0, or the status to refuse with.
+static int add_body(Batch *batch, Request *request, size_t max_bytes, Error *err)
+{
+    Str encodings;
+    if (!find_payload(request->exchange, request->type, &request->body, &encodings)) {
         error_set(err, ERR_DATA, "the call must hold exactly one message");
         return 400;
     }
-    encodings = body.ptr[0] ? exchange_header(exchange, "grpc-encoding") : STR("");
-    return unpack(out, str_skip(body, GRPC_HEAD_BYTES), encodings, max_bytes, err);
+    if (encodings.len == 0 && request->body.len >= 64 * KIB) {
+        exchange_keep_body(request->exchange);
+        batch->borrowed_bytes += request->body.len;
+        return 0;
+    }
+    request->start = batch->bytes.len;
+    int status = unpack(&batch->bytes, request->body, encodings, max_bytes, err);
+    request->body = (Str){NULL, batch->bytes.len - request->start};
+    if (status)
+        batch->bytes.len = request->start;
+    return status;
 }
 
 static void handle(void *context, Exchange *exchange)
@@ -132,16 +155,14 @@ static void handle(void *context, Exchange *exchange)
         return;
     }
     Batch *batch = inlet_batch(receiver->inlet);
-    size_t start = batch->bytes.len;
+    Request *request = ARENA_NEW(&exchange->arena, Request);
+    *request = (Request){type, exchange, .received = timestamp_now()};
     Error err;
-    int status = unpack_request(&batch->bytes, exchange, type, receiver->http.max_body_bytes, &err);
+    int status = add_body(batch, request, receiver->http.max_body_bytes, &err);
     if (status) {
-        batch->bytes.len = start;
         exchange_refuse(exchange, status, "%s", err.text);
         return;
     }
-    Request *request = ARENA_NEW(&exchange->arena, Request);
-    *request = (Request){type, exchange, {NULL, batch->bytes.len - start}, timestamp_now(), .start = start};
     if (!batch->context)
         batch->context = ARENA_NEW(&batch->arena, Requests);
     VEC_PUSH_IN(&batch->arena, (Requests *)batch->context, request);
@@ -152,7 +173,8 @@ void requests_decode(const void *self, const Batch *batch, Work *work)
 {
     VEC_EACH (item, (const Requests *)batch->context) {
         Request *request = *item;
-        request->body.ptr = buf_str(&batch->bytes).ptr + request->start;
+        if (!request->body.ptr)
+            request->body.ptr = buf_str(&batch->bytes).ptr + request->start;
         Error err;
         if ((request->is_refused = !request->type->decode(self, request, work, &err)))
             request->problem = arena_text(&request->exchange->arena, str_of(err.text));

@@ -25,7 +25,7 @@ struct Request {
     size_t taken, rejected;
     const char *problem; // the first
     bool is_refused;
-    size_t start; // of the body in the batch's bytes
+    size_t start; // of the body in the batch's bytes, unless it is read where it came
 };
 
 // A source has one for each port that it listens on.
