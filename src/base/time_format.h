@@ -1,7 +1,7 @@
 // time_format.h: strftime-style formats in the dialect of Rust's chrono, which is the one that Vector's users write.
-// It differs from libc's: "%+" is RFC 3339, "%f" a count of nanoseconds, "%.f" a fraction with its dot, "%.3f" and "%3f"
-// three digits with and without the dot, "%:z" an offset with a colon.
-// A prepared format never changes, so threads may share it.
+// It differs from libc's: "%+" is RFC 3339, "%f" a count of nanoseconds, "%.f" a fraction with its dot, "%.3f" and
+// "%3f" three digits with and without the dot, "%:z" an offset with a colon. A prepared format never changes, so
+// threads may share it.
 #pragma once
 
 #include "base/error.h"

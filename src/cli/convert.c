@@ -27,7 +27,8 @@ static const char *stand_in(void *context, Str written)
 static bool is_mentioned(Str messages, Str name)
 {
     for (const char *found; (found = str_find(messages, name)); messages = str_span(found + 1, str_end(messages)))
-        if (!isalnum((unsigned char)found[name.len]) && found[name.len] != '_' && (found[-1] == '{' || found[-1] == '$'))
+        if (!isalnum((unsigned char)found[name.len]) && found[name.len] != '_' &&
+            (found[-1] == '{' || found[-1] == '$'))
             return true;
     return false;
 }

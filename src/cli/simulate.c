@@ -47,7 +47,8 @@ static void add_change(Arena *arena, Value *changes, Path path, const Value *bef
     array_push(arena, changes, value_object(object_of_fields(arena, fields.items, fields.count)));
 }
 
-static void compare(Arena *arena, Value *changes, Segment *segments, size_t depth, const Value *before, const Value *after)
+static void compare(Arena *arena, Value *changes, Segment *segments, size_t depth, const Value *before,
+                    const Value *after)
 {
     if (!before || !after || before->kind != VALUE_OBJECT || after->kind != VALUE_OBJECT || depth == VALUE_MAX_DEPTH) {
         if (!before || !after || !value_equal(*before, *after))
@@ -59,7 +60,8 @@ static void compare(Arena *arena, Value *changes, Segment *segments, size_t dept
         int order = i == old->count ? 1 : k == new->count ? -1 : str_compare(old->keys[i], new->keys[k]);
         Str key = order <= 0 ? old->keys[i] : new->keys[k];
         segments[depth] = (Segment){key_of(key.len ? key : STR(""))};
-        compare(arena, changes, segments, depth + 1, order <= 0 ? &old->values[i] : NULL, order >= 0 ? &new->values[k] : NULL);
+        compare(arena, changes, segments, depth + 1, order <= 0 ? &old->values[i] : NULL,
+                order >= 0 ? &new->values[k] : NULL);
         i += order <= 0;
         k += order >= 0;
     }
@@ -84,7 +86,10 @@ static const char *as_json(Simulation *s, Value value)
 static void print_change(Simulation *s, int indent, const Object *change)
 {
     const Value *before = object_get(change, key_of(STR("before"))), *after = object_get(change, key_of(STR("after")));
-    printf("%*s%c %.*s: %s%s%s\n", indent, "", !before ? '+' : after ? '~' : '-',
+    printf("%*s%c %.*s: %s%s%s\n", indent, "",
+           !before ? '+'
+           : after ? '~'
+                   : '-',
            STR_ARG(as_str(*object_get(change, key_of(STR("path"))))), before ? as_json(s, *before) : "",
            before && after ? " -> " : "", after ? as_json(s, *after) : "");
 }
@@ -97,7 +102,11 @@ typedef struct {
 
 static void tell_as_json(Simulation *s, Line line)
 {
-    const char *texts[][2] = {{"component", s->current->id}, {"step", line.step}, {"outcome", line.outcome}, {"remark", line.remark}, {"output", line.output}};
+    const char *texts[][2] = {{"component", s->current->id},
+                              {"step", line.step},
+                              {"outcome", line.outcome},
+                              {"remark", line.remark},
+                              {"output", line.output}};
     Object *object = object_new(&s->arena, 8);
     for (size_t i = 0; i < COUNT(texts); i++)
         if (texts[i][1])
@@ -118,7 +127,8 @@ static void tell(Simulation *s, Line line)
     }
     int indent = 4 + 2 * (int)line.depth;
     bool is_plain = line.step && strcmp(line.outcome, "ran") == 0;
-    printf("%*s%s%s%s", indent, "", line.step ? line.step : "", line.step && !is_plain ? ": " : "", is_plain ? "" : line.outcome);
+    printf("%*s%s%s%s", indent, "", line.step ? line.step : "", line.step && !is_plain ? ": " : "",
+           is_plain ? "" : line.outcome);
     if (line.output)
         printf(" to %s", line.output);
     if (line.remark || line.event.kind != VALUE_NULL)
@@ -132,22 +142,26 @@ static void on_note(Observer *observer, const StepNote *note)
 {
     static const char *const outcomes[] = {"ran", "skipped", "failed"};
     Simulation *s = (Simulation *)observer;
-    tell(s, (Line){note->name, outcomes[note->outcome], note->remark, .depth = note->depth, changes_between(&s->arena, note->before, note->after)});
+    tell(s, (Line){note->name, outcomes[note->outcome], note->remark, .depth = note->depth,
+                   changes_between(&s->arena, note->before, note->after)});
     s->shown = value_null();
 }
 
 static void on_emit(Observer *observer, Port port, const Event *event)
 {
     Simulation *s = (Simulation *)observer;
-    Emitted emitted = {port, {value_clone(&s->arena, event->body), value_clone(&s->arena, event->metadata), .type = event->type}};
+    Emitted emitted = {
+        port, {value_clone(&s->arena, event->body), value_clone(&s->arena, event->metadata), .type = event->type}};
     VEC_PUSH_IN(&s->arena, &s->emitted, emitted);
     const Output *output = &s->current->outputs.items[port];
     bool is_source = s->current->type->kind == COMPONENT_SOURCE;
-    tell(s, (Line){.outcome = "sent",
-                   .remark = output->readers.count == 0 ? "nothing reads this output" : NULL,
-                   .output = output_name(&s->arena, s->current, port),
-                   .changes = s->shown.kind == VALUE_NULL ? s->shown : changes_between(&s->arena, s->shown, event->body),
-                   .event = is_source || (s->shown.kind == VALUE_NULL && s->current->is_serial) ? event->body : value_null()});
+    tell(s,
+         (Line){.outcome = "sent",
+                .remark = output->readers.count == 0 ? "nothing reads this output" : NULL,
+                .output = output_name(&s->arena, s->current, port),
+                .changes = s->shown.kind == VALUE_NULL ? s->shown : changes_between(&s->arena, s->shown, event->body),
+                .event =
+                    is_source || (s->shown.kind == VALUE_NULL && s->current->is_serial) ? event->body : value_null()});
 }
 
 static void on_drop(Observer *observer, const char *reject_reason)
@@ -225,7 +239,8 @@ static Value event_of_line(Simulation *s, Str line)
 {
     const LogSchema *schema = &s->graph->config->globals.log_schema;
     const char *keys[] = {schema->message_key, schema->timestamp_key, schema->host_key};
-    Value values[] = {value_string(line), value_timestamp(timestamp_now()), value_string(str_of(s->graph->config->globals.hostname))};
+    Value values[] = {value_string(line), value_timestamp(timestamp_now()),
+                      value_string(str_of(s->graph->config->globals.hostname))};
     Event event = {value_object(object_new(&s->arena, COUNT(keys)))};
     for (size_t i = 0; i < COUNT(keys); i++) {
         EventPath path;
@@ -288,13 +303,15 @@ static void flush_transforms(Simulation *s)
 static bool try_all(Simulation *s, TextList files, Error *err)
 {
     if (s->from && !graph_find(s->graph, str_of(s->from)))
-        return fail(err, ERR_CONFIG, "--from: there is no component %s; `millrace graph` shows them", quoted(str_of(s->from)).text);
+        return fail(err, ERR_CONFIG, "--from: there is no component %s; `millrace graph` shows them",
+                    quoted(str_of(s->from)).text);
     for (size_t i = 0; i < MAX(files.count, 1); i++) {
         AUTO(buf_free) Buf text = {0};
         bool is_stdin = files.count == 0 || strcmp(files.items[i], "-") == 0;
         if (is_stdin && isatty(STDIN_FILENO))
             fputs("Type sample events, one on each line, and then Ctrl-D.\n", stderr);
-        if (!(is_stdin ? fd_read(STDIN_FILENO, MAX_SAMPLE_BYTES, &text, err) : file_read(files.items[i], MAX_SAMPLE_BYTES, &text, err)))
+        if (!(is_stdin ? fd_read(STDIN_FILENO, MAX_SAMPLE_BYTES, &text, err)
+                       : file_read(files.items[i], MAX_SAMPLE_BYTES, &text, err)))
             return false;
         try_text(s, utf8_skip_bom(buf_str(&text)));
     }
@@ -319,8 +336,11 @@ static bool simulate_run(void *self, const Invocation *call, Error *err)
 }
 
 static const Option options[] = {
-    OPTION(Simulation, from, OPT_TEXT, NULL, "The source or transform at which samples enter, instead of at every source.", .placeholder = "ID"),
-    OPTION(Simulation, raw, OPT_BOOL, NULL, "Have the source decode every line, as it does what it receives. Otherwise a JSON object is taken for a finished event."),
+    OPTION(Simulation, from, OPT_TEXT, NULL,
+           "The source or transform at which samples enter, instead of at every source.", .placeholder = "ID"),
+    OPTION(Simulation, raw, OPT_BOOL, NULL,
+           "Have the source decode every line, as it does what it receives. Otherwise a JSON object is taken for a "
+           "finished event."),
     OPTION(Simulation, json, OPT_BOOL, NULL, "Print a line of JSON for each step."),
     {0},
 };

@@ -17,7 +17,8 @@ static Str take_delimiter(Arena *arena, Str *rest)
     *rest = ahead;
     Buf byte = {.arena = arena};
     Str digits = cell;
-    if ((str_consume(&digits, STR("0x")) || str_consume(&digits, STR("x"))) && digits.len == 2 && hex_decode(&byte, digits))
+    if ((str_consume(&digits, STR("0x")) || str_consume(&digits, STR("x"))) && digits.len == 2 &&
+        hex_decode(&byte, digits))
         return buf_str(&byte);
     return cell.len ? cell : STR("\t");
 }
@@ -30,12 +31,15 @@ bool leef_parse(Arena *arena, Str line, Value *object, Error *err)
     Str rest = str_span(start + strlen("LEEF:"), str_end(line)), header[COUNT(header_names)];
     for (size_t i = 0; i < COUNT(header); i++)
         if (!scan_through_unescaped(&rest, '|', &header[i]))
-            return fail(err, ERR_DATA, "the header of %s does not have five parts, each ended by \"|\"", quoted(line).text);
-    KeyValueSyntax syntax = {STR("="), next_is(header[0], '1') ? STR("\t") : take_delimiter(arena, &rest), .keeps_blanks = true};
+            return fail(err, ERR_DATA, "the header of %s does not have five parts, each ended by \"|\"",
+                        quoted(line).text);
+    KeyValueSyntax syntax = {STR("="), next_is(header[0], '1') ? STR("\t") : take_delimiter(arena, &rest),
+                             .keeps_blanks = true};
     *object = value_object(object_new(arena, COUNT(header)));
     if (str_trim(rest).len > 0 && !key_value_parse(arena, str_trim(rest), &syntax, object, err))
         return false;
     for (size_t i = 0; i < COUNT(header); i++)
-        object_set(arena, object->object, key_of(header_names[i]), value_string(text_unescape(arena, header[i], "||\\\\")));
+        object_set(arena, object->object, key_of(header_names[i]),
+                   value_string(text_unescape(arena, header[i], "||\\\\")));
     return true;
 }

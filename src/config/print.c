@@ -52,7 +52,8 @@ static void print_scalar(Printer *printer, const ConfigNode *scalar)
     yaml_scalar_style_t style = strchr(buf_text(&text), '\n') ? YAML_LITERAL_SCALAR_STYLE
                                 : may_be_plain                ? YAML_PLAIN_SCALAR_STYLE
                                                               : YAML_SINGLE_QUOTED_SCALAR_STYLE;
-    yaml_scalar_event_initialize(&printer->event, NULL, NULL, (yaml_char_t *)buf_text(&text), (int)text.len, 1, 1, style);
+    yaml_scalar_event_initialize(&printer->event, NULL, NULL, (yaml_char_t *)buf_text(&text), (int)text.len, 1, 1,
+                                 style);
     emit(printer);
 }
 

@@ -82,7 +82,8 @@ bool variable_read(Document *doc, Str text, Variable *variable, Str *pasted)
     }
     variable->written = str_span(text.ptr, rest.ptr);
     const ConfigInput *input = doc->input;
-    const char *stand_in = variable->name && input->stand_in ? input->stand_in(input->context, variable->written) : NULL;
+    const char *stand_in =
+        variable->name && input->stand_in ? input->stand_in(input->context, variable->written) : NULL;
     if (stand_in) {
         variable->value = stand_in;
         *pasted = (Str){0};

@@ -16,7 +16,8 @@ ConfigNode *lower_member(Lowering *lowering, ConfigNode *to, const char *key, co
 static ConfigNode blank(NodeKind kind, const ConfigNode *at)
 {
     Place place = at->kind != NODE_SCALAR && at->key ? at->key_place : at->place;
-    return (ConfigNode){.kind = kind, .place = place, .key_place = at->key ? at->key_place : place, .text_place = place};
+    return (ConfigNode){
+        .kind = kind, .place = place, .key_place = at->key ? at->key_place : place, .text_place = place};
 }
 
 // Goes down to the map that the last part of a dotted key belongs in.
@@ -63,7 +64,8 @@ PRINTF(3, 0) static ConfigNode scalar(Lowering *lowering, const ConfigNode *at, 
     return node;
 }
 
-ConfigNode *lower_text(Lowering *lowering, ConfigNode *to, const char *key, const ConfigNode *at, const char *format, ...)
+ConfigNode *lower_text(Lowering *lowering, ConfigNode *to, const char *key, const ConfigNode *at, const char *format,
+                       ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -73,7 +75,8 @@ ConfigNode *lower_text(Lowering *lowering, ConfigNode *to, const char *key, cons
     return lower_copy(lowering, to, key, &node);
 }
 
-ConfigNode *lower_literal(Lowering *lowering, ConfigNode *to, const char *key, const ConfigNode *at, const char *format, ...)
+ConfigNode *lower_literal(Lowering *lowering, ConfigNode *to, const char *key, const ConfigNode *at, const char *format,
+                          ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -90,8 +93,8 @@ static bool is_taken(const ConfigNode *root, const char *id)
     return false;
 }
 
-ConfigNode *lower_component(Lowering *lowering, ConfigNode *root, const char *section, const char *name, const char *type,
-                            const ConfigNode *at)
+ConfigNode *lower_component(Lowering *lowering, ConfigNode *root, const char *section, const char *name,
+                            const char *type, const ConfigNode *at)
 {
     // A dot would name an output, and the others would be wildcards in `inputs`.
     char *valid = arena_text(lowering->arena, str_of(*name ? name : type));

@@ -1,8 +1,8 @@
 // The exec source.
+#include "base/child.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "sources/decoding/feed.h"
-#include "base/child.h"
 #include "sources/ticker.h"
 
 #include <limits.h>

@@ -1,9 +1,9 @@
 // The vector source, for Vector's sink of that name.
 #include "codec/protobuf.h"
 #include "codec/vector_event.h"
+#include "pipeline/program.h"
 #include "sources/decoding/decoder.h"
 #include "sources/decoding/requests.h"
-#include "transforms/program.h"
 
 typedef struct {
     Receiver receiver;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/lru.h"
+#include "pipeline/program.h"
 #include "pipeline/template.h"
-#include "transforms/program.h"
 
 typedef struct {
     const char *key_text;

@@ -2,9 +2,9 @@
 #include "codec/json.h"
 #include "codec/text.h"
 #include "event/metric_data.h"
+#include "pipeline/program.h"
 #include "pipeline/template.h"
 #include "pipeline/transform.h"
-#include "transforms/program.h"
 
 #include <ctype.h>
 

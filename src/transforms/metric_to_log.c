@@ -1,5 +1,5 @@
+#include "pipeline/program.h"
 #include "pipeline/transform.h"
-#include "transforms/program.h"
 
 typedef struct {
     const char *host_tag;

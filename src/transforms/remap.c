@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "pipeline/observer.h"
+#include "pipeline/program.h"
 #include "pipeline/transform.h"
-#include "transforms/program.h"
 
 typedef struct {
     const char *source, *file, *timezone;

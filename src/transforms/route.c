@@ -1,7 +1,7 @@
 // `route` and `exclusive_route`.
 #include "config/options.h"
+#include "pipeline/program.h"
 #include "pipeline/transform.h"
-#include "transforms/program.h"
 
 typedef struct {
     Condition condition;

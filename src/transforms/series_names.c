@@ -1,9 +1,9 @@
 // The series_names transform: from a Graphite path to a name and tags, once for a whole series.
 #include "base/file.h"
+#include "pipeline/program.h"
 #include "pipeline/transform.h"
 #include "series/names.h"
 #include "series/series.h"
-#include "transforms/program.h"
 
 #include <fnmatch.h>
 

@@ -322,7 +322,7 @@ static bool bind_site(Checker *c, Site *s)
                          .tables = program->options.tables,
                          .result = declared_result(c, function),
                          .fallible = function->fallible,
-.prepared = function->prepared,
+                         .prepared = function->prepared,
                          .run = function->run,
                          .error_code = 610};
     for (size_t i = 0; i < s->count; i++)

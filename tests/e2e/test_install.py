@@ -48,6 +48,7 @@ def test_the_packaged_config_is_valid(millrace):
 )
 def test_bash_completes_commands_and_flags(line, offered):
     script = f"""source {ROOT}/packaging/completion.bash
-        COMP_WORDS=(millrace {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _millrace {BINARY}; echo "${{COMPREPLY[*]}}"
+        COMP_WORDS=(millrace {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _millrace {BINARY}; echo "${{COMPREPLY[*]}}"
     """
     assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered

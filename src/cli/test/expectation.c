@@ -1,8 +1,8 @@
 #include "cli/test/expectation.h"
 
 #include "codec/json.h"
+#include "pipeline/program.h"
 #include "sinks/gather.h"
-#include "transforms/program.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #include "codec/packed.h"
 #include "config/options.h"
 #include "event/metric_data.h"
-#include "transforms/program.h"
+#include "pipeline/program.h"
 
 typedef struct {
     const char *insert_at;

@@ -3,8 +3,8 @@
 #include "codec/compress.h"
 #include "event/record.h"
 #include "net/grpc_frame.h"
+#include "pipeline/program.h"
 #include "sources/decoding/sockets.h"
-#include "transforms/program.h"
 
 #include <fnmatch.h>
 

@@ -3,9 +3,9 @@
 #include "base/lru.h"
 #include "codec/packed.h"
 #include "config/options.h"
+#include "pipeline/program.h"
 #include "pipeline/selection.h"
 #include "pipeline/transform.h"
-#include "transforms/program.h"
 #include "transforms/reduce/merge.h"
 
 #define LEAST_MERGED_BYTES (16 * KIB)

@@ -2,7 +2,7 @@
 #include "transforms/steps/build.h"
 
 #include "codec/scan.h"
-#include "transforms/program.h"
+#include "pipeline/program.h"
 #include "vrl/stdlib/collection.h"
 
 #include <stdatomic.h>

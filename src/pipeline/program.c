@@ -1,4 +1,4 @@
-#include "transforms/program.h"
+#include "pipeline/program.h"
 
 #include "config/options.h"
 #include "config/secret.h"
