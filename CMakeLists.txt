@@ -32,7 +32,6 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     expat
     libcares
     libcbor
-    libcurl
     libevent_core
     libidn2
     liblz4
@@ -48,6 +47,8 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     yaml-0.1
     zlib
 )
+# Loaded when first needed, by src/base/library.h.
+pkg_check_modules(LOADED REQUIRED libcurl libedit)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/cli/")
@@ -66,7 +67,7 @@ target_link_libraries(core PUBLIC
 
 file(GLOB_RECURSE commands CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(millrace ${commands})
-target_link_libraries(millrace PRIVATE core edit)
+target_link_libraries(millrace PRIVATE core)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.c)
 add_executable(unit-tests EXCLUDE_FROM_ALL ${unit_tests})

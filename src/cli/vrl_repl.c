@@ -1,5 +1,6 @@
 #include "cli/vrl_repl.h"
 
+#include "base/library.h"
 #include "codec/json.h"
 #include "vrl/lexer.h"
 #include "vrl/reference.h"
@@ -11,6 +12,13 @@
 #define Function EditlineFunction // it has a type of that name too
 #include <editline/readline.h>
 #undef Function
+
+// clang-format off
+#define EDIT_SYMBOLS(X) \
+    X(, readline) X(, add_history) X(, rl_completion_matches) X(, rl_attempted_completion_function) \
+    X(, rl_attempted_completion_over) X(, rl_completion_append_character) X(, rl_basic_word_break_characters)
+// clang-format on
+LIBRARY(edit, "libedit.so.2", EDIT_SYMBOLS);
 
 typedef struct {
     Arena arena;
@@ -54,9 +62,9 @@ static char *complete(const char *typed, int wanted)
 static char **complete_all(const char *typed, int start, int end)
 {
     (void)start, (void)end;
-    rl_attempted_completion_over = 1; // never file names
-    rl_completion_append_character = '\0';
-    return rl_completion_matches(typed, complete);
+    *edit.rl_attempted_completion_over = 1; // never file names
+    *edit.rl_completion_append_character = '\0';
+    return edit.rl_completion_matches(typed, complete);
 }
 
 static void print_help(Str topic, Buf *out)
@@ -122,20 +130,22 @@ static bool take_line(Session *s, Str line)
 
 bool vrl_repl(Value event, const Zone *zone, Error *err)
 {
+    if (!library_load(&edit_library, err))
+        return false;
     Session s = {.event = {event, .type = EVENT_LOG}, .event_type = type_of((Kinds)(1 << event.kind))};
     s.options = (VrlOptions){zone, .event_type = &s.event_type, .variables = object_new(&s.arena, 0)};
     completing = &s;
     setlocale(LC_CTYPE, "");
-    rl_basic_word_break_characters = " \t\"'=!|&;,(){}[]<>+-*/?:";
-    rl_attempted_completion_function = complete_all;
+    *edit.rl_basic_word_break_characters = " \t\"'=!|&;,(){}[]<>+-*/?:";
+    *edit.rl_attempted_completion_function = complete_all;
     bool is_typed = isatty(STDIN_FILENO);
     if (is_typed)
         fputs(guide, stdout);
 
     for (bool goes_on = true; goes_on;) {
-        AUTO(mem_free) char *line = readline(!is_typed ? "" : s.pending.len > 0 ? "... " : "> ");
+        AUTO(mem_free) char *line = edit.readline(!is_typed ? "" : s.pending.len > 0 ? "... " : "> ");
         if (line && *line)
-            add_history(line);
+            edit.add_history(line);
         goes_on = take_line(&s, str_of(line ? line : "")) && line;
     }
     VEC_EACH (program, &s.programs)

@@ -1,5 +1,6 @@
 #include "net/http.h"
 
+#include "base/library.h"
 #include "base/number.h"
 #include "base/vec.h"
 #include "net/tls.h"
@@ -7,6 +8,17 @@
 #include <ctype.h>
 #include <curl/curl.h>
 #include <pthread.h>
+
+// clang-format off
+#define CURL_SYMBOLS(X) \
+    X(curl_, easy_cleanup) X(curl_, easy_getinfo) X(curl_, easy_init) X(curl_, easy_setopt) \
+    X(curl_, easy_strerror) X(curl_, free) X(curl_, global_init) X(curl_, multi_add_handle) \
+    X(curl_, multi_cleanup) X(curl_, multi_info_read) X(curl_, multi_init) X(curl_, multi_perform) \
+    X(curl_, multi_poll) X(curl_, multi_remove_handle) X(curl_, multi_strerror) X(curl_, slist_append) \
+    X(curl_, slist_free_all) X(curl_, url) X(curl_, url_cleanup) X(curl_, url_get) \
+    X(curl_, url_set)
+// clang-format on
+LIBRARY(curl, "libcurl.so.4", CURL_SYMBOLS);
 
 struct HttpClient {
     HttpOptions options;
@@ -52,7 +64,7 @@ HttpClient *http_new(HttpOptions options)
 static void disconnect(HttpClient *http)
 {
     if (http->multi)
-        curl_multi_cleanup(http->multi);
+        curl.multi_cleanup(http->multi);
     http->multi = NULL;
 }
 
@@ -131,7 +143,7 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
                     {arena_text(response->arena, name), arena_text(response->arena, str_trim(line))});
     } else {
         long status = 0;
-        curl_easy_getinfo(x->easy, CURLINFO_RESPONSE_CODE, &status);
+        curl.easy_getinfo(x->easy, CURLINFO_RESPONSE_CODE, &status);
         response->status = status >= 200 ? (int)status : 0;
     }
     response->headers = (TextMap){x->headers.items, x->headers.count};
@@ -160,13 +172,13 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
 // One part of a URL, or NULL if it has none.
 static const char *url_part(Arena *arena, const char *url, CURLUPart which, unsigned flags)
 {
-    CURLU *parsed = curl_url();
+    CURLU *parsed = curl.url();
     char *part = NULL;
-    if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
-        curl_url_get(parsed, which, &part, flags);
+    if (curl.url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
+        curl.url_get(parsed, which, &part, flags);
     const char *copy = part ? arena_text(arena, str_of(part)) : NULL;
-    curl_free(part);
-    curl_url_cleanup(parsed);
+    curl.free(part);
+    curl.url_cleanup(parsed);
     return copy;
 }
 
@@ -195,7 +207,7 @@ static bool add_header(Exchange *x, const char *name, const char *value)
     if (strpbrk(value, "\r\n"))
         return fail(x->err, ERR_DATA, "the header %s holds a line break", name);
     // To libcurl, "Name:" removes a header and "Name;" sends it empty.
-    x->lines = curl_slist_append(x->lines, arena_format(&x->arena, *value ? "%s: %s" : "%s;%s", name, value));
+    x->lines = curl.slist_append(x->lines, arena_format(&x->arena, *value ? "%s: %s" : "%s;%s", name, value));
     return true;
 }
 
@@ -206,8 +218,8 @@ static bool set_auth(Exchange *x, const AuthOptions *auth)
     case AUTH_BEARER: return add_header(x, "Authorization", arena_format(&x->arena, "Bearer %s", auth->token));
     case AUTH_CUSTOM: return add_header(x, "Authorization", auth->value);
     case AUTH_BASIC:
-        curl_easy_setopt(x->easy, CURLOPT_USERNAME, auth->user);
-        curl_easy_setopt(x->easy, CURLOPT_PASSWORD, auth->password);
+        curl.easy_setopt(x->easy, CURLOPT_USERNAME, auth->user);
+        curl.easy_setopt(x->easy, CURLOPT_PASSWORD, auth->password);
     }
     return true;
 }
@@ -223,13 +235,13 @@ static void set_proxy(Exchange *x, const ProxyOptions *proxy, bool secure)
 {
     const char *url = secure ? first_set(proxy->https, "https_proxy", "HTTPS_PROXY")
                              : first_set(proxy->http, "http_proxy", "HTTP_PROXY");
-    curl_easy_setopt(x->easy, CURLOPT_PROXY, proxy->enabled == SWITCH_OFF ? "" : url);
-    curl_easy_setopt(x->easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl.easy_setopt(x->easy, CURLOPT_PROXY, proxy->enabled == SWITCH_OFF ? "" : url);
+    curl.easy_setopt(x->easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     Buf direct = {.arena = &x->arena};
     VEC_EACH (host, &proxy->no_proxy)
         buf_format(&direct, "%s%s", direct.len ? "," : "", *host);
     if (direct.len)
-        curl_easy_setopt(x->easy, CURLOPT_NOPROXY, buf_text(&direct));
+        curl.easy_setopt(x->easy, CURLOPT_NOPROXY, buf_text(&direct));
 }
 
 // The first route for a name counts. An empty name matches any.
@@ -237,8 +249,8 @@ static void add_route(Exchange *x, const char *name, const char *host)
 {
     bool needs_brackets = *host != '[' && strchr(host, ':');
     x->route =
-        curl_slist_append(x->route, arena_format(&x->arena, needs_brackets ? "%s::[%s]:" : "%s::%s:", name, host));
-    curl_easy_setopt(x->easy, CURLOPT_CONNECT_TO, x->route);
+        curl.slist_append(x->route, arena_format(&x->arena, needs_brackets ? "%s::[%s]:" : "%s::%s:", name, host));
+    curl.easy_setopt(x->easy, CURLOPT_CONNECT_TO, x->route);
 }
 
 // libcurl asks for the URL's host by name, so put `server_name` there, and lead the connection to the real host.
@@ -247,7 +259,7 @@ static bool set_server_name(Exchange *x, const char *name, const char *host)
     const char *url = x->request->url;
     const char *port = url_part(&x->arena, url, CURLUPART_PORT, CURLU_DEFAULT_PORT);
     const char *query = url_part(&x->arena, url, CURLUPART_QUERY, 0);
-    curl_easy_setopt(x->easy, CURLOPT_URL,
+    curl.easy_setopt(x->easy, CURLOPT_URL,
                      arena_format(&x->arena, "https://%s:%s%s%s%s", name, port,
                                   url_part(&x->arena, url, CURLUPART_PATH, 0), query ? "?" : "", query ? query : ""));
     add_route(x, name, host);
@@ -263,21 +275,21 @@ static bool set_target(Exchange *x)
     bool secure = scheme && strcmp(scheme, "https") == 0;
     if (!host || !scheme || !(secure || strcmp(scheme, "http") == 0))
         return fail(x->err, ERR_DATA, "the URL is not a valid http:// or https:// one");
-    curl_easy_setopt(x->easy, CURLOPT_URL, url);
-    curl_easy_setopt(x->easy, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(x->easy, CURLOPT_FOLLOWLOCATION, (long)x->request->follow_redirects);
-    curl_easy_setopt(x->easy, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
+    curl.easy_setopt(x->easy, CURLOPT_URL, url);
+    curl.easy_setopt(x->easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl.easy_setopt(x->easy, CURLOPT_FOLLOWLOCATION, (long)x->request->follow_redirects);
+    curl.easy_setopt(x->easy, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
     set_proxy(x, options->proxy, secure);
     if (options->address)
         add_route(x, "", options->address);
 
     // tls_configure() chooses the authorities.
-    curl_easy_setopt(x->easy, CURLOPT_CAINFO, NULL);
-    curl_easy_setopt(x->easy, CURLOPT_CAPATH, NULL);
-    curl_easy_setopt(x->easy, CURLOPT_SSL_VERIFYHOST, tls_checks_name(options->tls) ? 2L : 0L);
-    curl_easy_setopt(x->easy, CURLOPT_SSL_VERIFYPEER, (long)tls_checks_chain(options->tls));
-    curl_easy_setopt(x->easy, CURLOPT_SSL_CTX_FUNCTION, on_tls);
-    curl_easy_setopt(x->easy, CURLOPT_SSL_CTX_DATA, x);
+    curl.easy_setopt(x->easy, CURLOPT_CAINFO, NULL);
+    curl.easy_setopt(x->easy, CURLOPT_CAPATH, NULL);
+    curl.easy_setopt(x->easy, CURLOPT_SSL_VERIFYHOST, tls_checks_name(options->tls) ? 2L : 0L);
+    curl.easy_setopt(x->easy, CURLOPT_SSL_VERIFYPEER, (long)tls_checks_chain(options->tls));
+    curl.easy_setopt(x->easy, CURLOPT_SSL_CTX_FUNCTION, on_tls);
+    curl.easy_setopt(x->easy, CURLOPT_SSL_CTX_DATA, x);
     return !secure || !options->tls->server_name || set_server_name(x, options->tls->server_name, host);
 }
 
@@ -294,45 +306,45 @@ static bool set_content(Exchange *x)
     const char *implied = "GET";
     if (strcmp(method, "HEAD") == 0) {
         implied = method;
-        curl_easy_setopt(x->easy, CURLOPT_NOBODY, 1L);
+        curl.easy_setopt(x->easy, CURLOPT_NOBODY, 1L);
     } else if (bytes > 0 || *method == 'P') { // POST, PUT and PATCH state a length even if it is zero
         implied = "POST";
-        curl_easy_setopt(x->easy, CURLOPT_POST, 1L);
-        curl_easy_setopt(x->easy, CURLOPT_POSTFIELDSIZE_LARGE, bytes);
+        curl.easy_setopt(x->easy, CURLOPT_POST, 1L);
+        curl.easy_setopt(x->easy, CURLOPT_POSTFIELDSIZE_LARGE, bytes);
     }
     if (strcmp(method, implied) != 0)
-        curl_easy_setopt(x->easy, CURLOPT_CUSTOMREQUEST, method);
+        curl.easy_setopt(x->easy, CURLOPT_CUSTOMREQUEST, method);
 
     VEC_EACH (header, &request->headers)
         if (!add_header(x, header->name, header->value))
             return false;
     // Left alone, libcurl calls every body a form, and waits for leave to send a large one.
-    x->lines = curl_slist_append(curl_slist_append(x->lines, "Content-Type:"), "Expect:");
-    curl_easy_setopt(x->easy, CURLOPT_HTTPHEADER, x->lines);
+    x->lines = curl.slist_append(curl.slist_append(x->lines, "Content-Type:"), "Expect:");
+    curl.easy_setopt(x->easy, CURLOPT_HTTPHEADER, x->lines);
     return true;
 }
 
 static void set_callbacks(Exchange *x)
 {
     CURL *easy = x->easy;
-    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
-    curl_easy_setopt(easy, CURLOPT_PREREQDATA, x);
-    curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, on_seek);
-    curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_send);
-    curl_easy_setopt(easy, CURLOPT_READDATA, x);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, x);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, x);
+    curl.easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    curl.easy_setopt(easy, CURLOPT_PREREQDATA, x);
+    curl.easy_setopt(easy, CURLOPT_SEEKFUNCTION, on_seek);
+    curl.easy_setopt(easy, CURLOPT_READFUNCTION, on_send);
+    curl.easy_setopt(easy, CURLOPT_READDATA, x);
+    curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl.easy_setopt(easy, CURLOPT_HEADERDATA, x);
+    curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl.easy_setopt(easy, CURLOPT_WRITEDATA, x);
     if (x->request->receive) // the body may be large
-        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 256L * 1024);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, x->reason);
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, "millrace/" MILLRACE_VERSION);
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)MAX_IDLE_SECONDS - 1); // it compares whole seconds
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); // or giving up would wait for the name lookup to end
+        curl.easy_setopt(easy, CURLOPT_BUFFERSIZE, 256L * 1024);
+    curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, x->reason);
+    curl.easy_setopt(easy, CURLOPT_USERAGENT, "millrace/" MILLRACE_VERSION);
+    curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl.easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)MAX_IDLE_SECONDS - 1); // it compares whole seconds
+    curl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); // or giving up would wait for the name lookup to end
 }
 
 static bool drive(Exchange *x)
@@ -343,32 +355,32 @@ static bool drive(Exchange *x)
     for (int running = 1; running;) {
         if (!patience_check(patience, x->err))
             return false;
-        CURLMcode problem = curl_multi_perform(multi, &running);
+        CURLMcode problem = curl.multi_perform(multi, &running);
         if (!problem && running)
-            problem = curl_multi_poll(multi, &cancel, cancel.fd >= 0, patience_left_ms(patience), NULL);
+            problem = curl.multi_poll(multi, &cancel, cancel.fd >= 0, patience_left_ms(patience), NULL);
         if (problem)
-            return fail(x->err, ERR_RETRY, "%s", curl_multi_strerror(problem));
+            return fail(x->err, ERR_RETRY, "%s", curl.multi_strerror(problem));
     }
-    CURLcode result = curl_multi_info_read(multi, &(int){0})->data.result;
+    CURLcode result = curl.multi_info_read(multi, &(int){0})->data.result;
     if (result == CURLE_OK || x->failed)
         return !x->failed;
     long cause = 0;
-    if (result == CURLE_COULDNT_CONNECT && curl_easy_getinfo(x->easy, CURLINFO_OS_ERRNO, &cause) == CURLE_OK && cause)
+    if (result == CURLE_COULDNT_CONNECT && curl.easy_getinfo(x->easy, CURLINFO_OS_ERRNO, &cause) == CURLE_OK && cause)
         return fail(x->err, ERR_RETRY, "connecting: %s", strerrordesc_np((int)cause));
     // libcurl's own words for this would quote the proxy's URL, with its password.
     if (strstr(x->reason, "Unsupported proxy"))
         return fail(x->err, ERR_DATA, "the proxy's URL is not valid");
-    return fail(x->err, ERR_RETRY, "%s", *x->reason ? x->reason : curl_easy_strerror(result));
+    return fail(x->err, ERR_RETRY, "%s", *x->reason ? x->reason : curl.easy_strerror(result));
 }
 
 static bool perform(Exchange *x)
 {
     HttpClient *http = x->client;
-    if (!http->multi && !(http->multi = curl_multi_init()))
+    if (!http->multi && !(http->multi = curl.multi_init()))
         return fail(x->err, ERR_RETRY, "libcurl could not be set up");
-    curl_multi_add_handle(http->multi, x->easy);
+    curl.multi_add_handle(http->multi, x->easy);
     bool whole = drive(x);
-    curl_multi_remove_handle(http->multi, x->easy);
+    curl.multi_remove_handle(http->multi, x->easy);
     if (!whole)
         disconnect(http); // the name may mean another host by now
     return whole;
@@ -377,22 +389,24 @@ static bool perform(Exchange *x)
 static void exchange_end(Exchange *x)
 {
     x->response->body = buf_str(&x->body);
-    curl_easy_cleanup(x->easy);
-    curl_slist_free_all(x->lines);
-    curl_slist_free_all(x->route);
+    curl.easy_cleanup(x->easy);
+    curl.slist_free_all(x->lines);
+    curl.slist_free_all(x->route);
     arena_free(&x->arena);
 }
 
-static void start_libcurl(void) { curl_global_init(CURL_GLOBAL_DEFAULT); }
+static void start_libcurl(void) { curl.global_init(CURL_GLOBAL_DEFAULT); }
 
 bool http_send(HttpClient *http, const HttpRequest *request, HttpResponse *response, Error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    *response = (HttpResponse){.arena = response->arena};
+    if (!library_load(&curl_library, err))
+        return false;
     pthread_once(&once, start_libcurl);
 
-    *response = (HttpResponse){.arena = response->arena};
     AUTO(exchange_end)
-    Exchange x = {http, request, response, err, .easy = curl_easy_init(), .body.arena = response->arena};
+    Exchange x = {http, request, response, err, .easy = curl.easy_init(), .body.arena = response->arena};
     if (!x.easy)
         return fail(err, ERR_RETRY, "libcurl could not be set up");
     set_callbacks(&x);
