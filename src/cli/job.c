@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "base/thread.h"
-#include "cli/replay_request.h"
+#include "cli/monitor/monitor.h"
 #include "cli/signals.h"
 
 #include <inttypes.h>
@@ -15,10 +15,8 @@ typedef struct {
     const JobPlan *plan;
     Graph *first_graph;
     Pipeline *pipeline;
+    Monitor *monitor;
     uint64_t loaded_stamp, last_stamp;
-    Arena replay_arena;
-    Replay replay;
-    bool is_replaying;
 } Runner;
 
 static Graph *load(const Runner *run, Error *err)
@@ -60,22 +58,10 @@ static void reload(Runner *run)
     run->loaded_stamp = stamp_files(run);
     Error err;
     Graph *graph = load(run, &err);
-    if (graph && pipeline_reload(run->pipeline, graph, &err))
+    if (graph && monitor_reload(run->monitor, graph, &err))
         log_info(NULL, "reloaded the config");
     else
         log_error(NULL, "not reloaded, and running on as before: %s", err.text);
-}
-
-static void attend_to_replay(Runner *run, unsigned news)
-{
-    const char *data_dir = pipeline_config(run->pipeline)->globals.data_dir;
-    if (news & PIPELINE_REPLAYED) {
-        replay_request_answer(data_dir, &run->replay, pipeline_rejects(run->pipeline));
-        arena_free(&run->replay_arena);
-        run->is_replaying = false;
-    }
-    if (!run->is_replaying && replay_request_take(data_dir, &run->replay_arena, &run->replay))
-        run->is_replaying = pipeline_replay(run->pipeline, &run->replay);
 }
 
 // Whether the pipeline came to its end by itself.
@@ -91,11 +77,11 @@ static bool serve(Runner *run)
         if (plan->tick)
             plan->tick(plan->context, run->first_graph);
         if (news & (PIPELINE_REPLAY | PIPELINE_REPLAYED))
-            attend_to_replay(run, news);
+            monitor_attend(run->monitor, news);
         // A command that watches its components needs them to stay.
         if (!plan->tick && (news & PIPELINE_RELOAD || (plan->watch_interval_ms && config_has_changed(run))))
             reload(run);
-        else if (news & PIPELINE_FINISHED && !run->is_replaying)
+        else if (news & PIPELINE_FINISHED && !monitor_is_replaying(run->monitor))
             return true;
     }
 }
@@ -126,6 +112,7 @@ bool job_run(const JobPlan *plan, Error *err)
         return false;
     uint64_t rejects_before = pipeline_earlier_rejects(run.pipeline);
     signals_listen(run.pipeline, options.stop_limit_ms);
+    run.monitor = monitor_open(run.pipeline, run.first_graph);
     if (plan->started)
         plan->started(plan->context, run.first_graph);
 
@@ -135,8 +122,8 @@ bool job_run(const JobPlan *plan, Error *err)
     if (plan->tick)
         plan->tick(plan->context, run.first_graph);
     signals_stop_listening();
+    monitor_close(run.monitor);
     pipeline_free(run.pipeline);
-    arena_free(&run.replay_arena);
     return ok;
 }
 

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/replay_request.h"
+#include "cli/control.h"
 #include "cli/signals.h"
 
 #include "base/map.h"
@@ -29,11 +29,6 @@ typedef struct {
     Map groups_by_cause;
     VEC(Group *) groups;
 } Rejects;
-
-static Value member(Value record, const char *name)
-{
-    return path_read(&record, (Path){&(Segment){key_of(str_of(name))}, 1});
-}
 
 // A reason without the values that it quotes, so that rejects with one cause fall together.
 static void add_cause(Buf *key, Str reason)
@@ -65,7 +60,7 @@ static void count_in_group(Rejects *rejects, const Reject *reject, Value record)
     }
     Group *group = entry->value;
     group->count++;
-    group->last_time = member(record, "time");
+    group->last_time = control_member(record, "time");
 }
 
 static void print_groups(Rejects *rejects)
@@ -73,9 +68,12 @@ static void print_groups(Rejects *rejects)
     VEC_EACH (item, &rejects->groups) {
         const Group *group = *item;
         Field fields[] = {
-            {STR("count"), value_int((int64_t)group->count)},  {STR("component"), member(group->first, "component")},
-            {STR("column"), member(group->first, "column")},   {STR("reason"), member(group->first, "reason")},
-            {STR("first_time"), member(group->first, "time")}, {STR("last_time"), group->last_time},
+            {STR("count"), value_int((int64_t)group->count)},
+            {STR("component"), control_member(group->first, "component")},
+            {STR("column"), control_member(group->first, "column")},
+            {STR("reason"), control_member(group->first, "reason")},
+            {STR("first_time"), control_member(group->first, "time")},
+            {STR("last_time"), group->last_time},
         };
         command_print_json(value_object(object_of_fields(rejects->arena, fields, COUNT(fields))));
     }
@@ -144,6 +142,20 @@ static bool replay_here(const ConfigInput *input, Replay *replay, uint64_t *rema
     return ok;
 }
 
+static bool replay_there(const char *data_dir, Arena *arena, Replay *replay, uint64_t *remaining, Error *err)
+{
+    const RejectFilter *filter = &replay->filter;
+    Value answer, request = RECORD(arena, {"command", text_or_null("replay")}, {"drop", value_bool(replay->drop)},
+                                   {"component", text_or_null(filter->component)},
+                                   {"column", text_or_null(filter->column)}, {"reason", text_or_null(filter->reason)});
+    if (!control_ask(data_dir, request, 0, arena, &answer, err))
+        return false;
+    replay->taken = (uint64_t)control_number(answer, "taken");
+    replay->stranded = (uint64_t)control_number(answer, "stranded");
+    *remaining = (uint64_t)control_number(answer, "remaining");
+    return true;
+}
+
 static void print_outcome(const Rejects *rejects, const Replay *replay, uint64_t remaining)
 {
     const char *verb = replay->drop ? "dropped" : "replayed";
@@ -173,7 +185,7 @@ static bool take_rejects(const Rejects *rejects, const Invocation *call, bool dr
 
     // Dropping needs no component, and must not wait for a sink.
     ConfigInput nothing = {.text = "{}", .data_dir = data_dir, .allow_empty = true};
-    if (!(holder ? replay_request_send(data_dir, holder, &replay, &remaining, err)
+    if (!(holder ? replay_there(data_dir, call->arena, &replay, &remaining, err)
                  : replay_here(drop ? &nothing : &call->config, &replay, &remaining, err)))
         return false;
     print_outcome(rejects, &replay, remaining);

@@ -19,7 +19,7 @@ static struct {
 
 void signals_hold(void)
 {
-    static const int handled[] = {SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1};
+    static const int handled[] = {SIGTERM, SIGINT, SIGQUIT, SIGHUP};
     sigemptyset(&listener.set);
     for (size_t i = 0; i < COUNT(handled); i++)
         sigaddset(&listener.set, handled[i]);
@@ -42,8 +42,8 @@ static void *listen_for_signals(__attribute__((unused)) void *argument)
             return NULL;
         if (monotonic_ms() >= quit_at)
             quit("since the stop is taking too long");
-        if (number == SIGHUP || number == SIGUSR1) {
-            pipeline_interrupt(listener.pipeline, number == SIGHUP ? PIPELINE_RELOAD : PIPELINE_REPLAY);
+        if (number == SIGHUP) {
+            pipeline_interrupt(listener.pipeline, PIPELINE_RELOAD);
         } else if (number > 0) {
             if (is_stopping || number == SIGQUIT)
                 quit("at once");
@@ -66,6 +66,6 @@ void signals_listen(Pipeline *pipeline, int64_t stop_limit_ms)
 void signals_stop_listening(void)
 {
     listener.is_done = true;
-    pthread_kill(listener.thread, SIGUSR1);
+    pthread_kill(listener.thread, SIGHUP);
     pthread_join(listener.thread, NULL);
 }

@@ -1,5 +1,5 @@
 // signals.h: turns signals into news for a pipeline. TERM and INT stop it, and a second one, or QUIT, ends the process
-// at once; HUP reloads; USR1 announces a replay request (replay_request.h).
+// at once; HUP reloads.
 #pragma once
 
 #include "pipeline/pipeline.h"
