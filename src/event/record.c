@@ -25,7 +25,8 @@ static NOINLINE const Shape *learn(RecordLayout *layout, const RecordField *fiel
     const Shape *shape = shape_prepare(keys, count);
     for (size_t i = 0; i < count; i++)
         layout->order[shape_index(shape, key_prepare(keys[i]))] = (uint8_t)i;
-    return layout->shape = shape;
+    atomic_store(&layout->shape, shape);
+    return shape;
 }
 
 Value record_make(RecordLayout *layout, Arena *arena, const RecordField *fields, size_t count)

@@ -156,7 +156,7 @@ static bool take_message(Client *client, Str message, Error *err)
 
     Batch *batch = inlet_batch(client->fluent->inlet);
     size_t start = batch->bytes.len;
-    if (record.len > 0) {
+    if (!is_list && !packed.ptr) {
         buf_add(&batch->bytes, STR("\x92"));
         buf_add(&batch->bytes, str_span(second.ptr, str_end(record)));
     } else if (is_list) {
@@ -222,7 +222,6 @@ static void client_readable(void *state)
         hang_up(client);
     if (got <= 0)
         return;
-    assert(into);
     Str rest = {into - before, before + (size_t)got};
     Error err;
     bool ok = take_messages(client, &rest, &err);

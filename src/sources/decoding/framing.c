@@ -77,6 +77,9 @@ size_t framing_whole(const Framing *framing, Str bytes)
         return last ? (size_t)(last + 1 - bytes.ptr) : 0;
     }
     size_t whole = 0;
+    for (const char *end; framing->method == FRAMING_OCTET_COUNTING && whole < bytes.len && bytes.ptr[whole] == '<' &&
+                          (end = memchr(bytes.ptr + whole, '\n', bytes.len - whole));)
+        whole = (size_t)(end + 1 - bytes.ptr); // syslog in lines, as most of it is
     for (Extent next; (next = framing_measure(framing, str_skip(bytes, whole))).is_whole;)
         whole += next.header + next.len + next.trailer;
     return whole;

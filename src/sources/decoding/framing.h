@@ -82,7 +82,9 @@ bool framing_take_any(const Framing *framing, Str *rest, Str *frame);
 
 static inline bool framing_take(const Framing *framing, Str *rest, Str *frame)
 {
-    const char *end = LIKELY(framing->method == FRAMING_NEWLINE) ? memchr(rest->ptr, '\n', rest->len) : NULL;
+    bool is_line =
+        framing->method == FRAMING_NEWLINE || (framing->method == FRAMING_OCTET_COUNTING && rest->ptr[0] == '<');
+    const char *end = LIKELY(is_line) ? memchr(rest->ptr, '\n', rest->len) : NULL;
     if (UNLIKELY(!end))
         return framing_take_any(framing, rest, frame);
     *frame = line_without_cr(str_span(rest->ptr, end));
