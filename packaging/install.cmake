@@ -13,7 +13,7 @@ install(FILES ${CMAKE_BINARY_DIR}/millrace.1 DESTINATION share/man/man1)
 install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions RENAME millrace)
 install(FILES packaging/completion.zsh DESTINATION share/zsh/vendor-completions RENAME _millrace)
 install(FILES packaging/completion.fish DESTINATION share/fish/vendor_completions.d RENAME millrace.fish)
-install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/millrace)
+install(FILES README.md ARCHITECTURE.md CHANGELOG.md LICENSE DESTINATION share/doc/millrace)
 install(DIRECTORY docs examples DESTINATION share/doc/millrace)
 
 # These name fixed paths, so only the package has them.
