@@ -36,6 +36,8 @@ typedef struct {
     X(import_serve) \
     X(migrate) \
     X(validate) \
+    X(schema) \
+    X(doctor) \
     X(test) \
     X(vrl) \
     X(cube_run) \
@@ -86,3 +88,10 @@ void command_print_report(Report *report, Error *err);
 const char *command_data_dir(const Invocation *call, Error *err);
 
 void command_print_json(Value value); // as one line on stdout
+
+// For text from events or servers, which must not drive the terminal: control characters become blanks.
+void command_print_plain(Str text);
+
+void command_check_sinks(const Graph *graph, Report *report); // against their servers, as `validate` does
+
+extern const char default_config[]; // what runs if no config is given

@@ -62,3 +62,9 @@ void command_print_json(Value value)
     buf_add_char(&line, '\n');
     fwrite(line.ptr, 1, line.len, stdout);
 }
+
+void command_print_plain(Str text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        putchar((unsigned char)text.ptr[i] < ' ' ? ' ' : text.ptr[i]);
+}

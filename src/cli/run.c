@@ -1,26 +1,28 @@
 #include "cli/job.h"
 
 #include "base/log.h"
+#include "cli/samples.h"
 
 #include <errno.h>
 #include <stdio.h>
 
 typedef struct {
     JobPlan job;
+    DryRun dry;
     bool watch_config;
     int64_t watch_interval_ms;
 } Runner;
 
-static const char default_config[] = "sources:\n"
-                                     "  host:\n"
-                                     "    type: host_metrics\n"
-                                     "sinks:\n"
-                                     "  clickhouse:\n"
-                                     "    type: clickhouse\n"
-                                     "    inputs: [host]\n"
-                                     "    endpoint: embedded\n"
-                                     "    table: metrics\n"
-                                     "    create_table_ttl_days: 30\n";
+const char default_config[] = "sources:\n"
+                              "  host:\n"
+                              "    type: host_metrics\n"
+                              "sinks:\n"
+                              "  clickhouse:\n"
+                              "    type: clickhouse\n"
+                              "    inputs: [host]\n"
+                              "    endpoint: embedded\n"
+                              "    table: metrics\n"
+                              "    create_table_ttl_days: 30\n";
 
 static void greet(void *context, const Graph *graph)
 {
@@ -45,6 +47,10 @@ static bool run_run(void *self, const Invocation *call, Error *err)
     JobPlan *job = &run->job;
     job->input = call->config;
     job->input.text = default_config;
+    if (run->dry.is_on)
+        return dry_run(&run->dry, &job->input, call->arena, err);
+    if (run->dry.json)
+        return fail(err, ERR_CONFIG, "--json is for --dry-run; for the log, use --log-format json");
     job->watch_interval_ms = run->watch_config ? run->watch_interval_ms : 0;
     job->started = greet;
     job->context = &job->input;
@@ -53,6 +59,7 @@ static bool run_run(void *self, const Invocation *call, Error *err)
 
 static const Option options[] = {
     OPTION_INLINE(Runner, job, job_flags),
+    OPTION_INLINE(Runner, dry, dry_run_flags),
     OPTION(Runner, watch_config, OPT_BOOL, NULL, "Reload when a config file changes, as on SIGHUP.", .letter = 'w',
            .variable = "VECTOR_WATCH_CONFIG"),
     OPTION_NAMED("watch_config_poll_interval_seconds", Runner, watch_interval_ms, OPT_SECONDS, "0.5",

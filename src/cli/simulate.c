@@ -1,5 +1,5 @@
 // Takes sample events through a config's transforms, one event at a time, and tells what each step did.
-#include "cli/command.h"
+#include "cli/samples.h"
 
 #include "base/file.h"
 #include "base/utf8.h"
@@ -23,6 +23,7 @@ typedef struct {
     Observer observer; // first, so that it leads here
     const char *from;
     bool raw, json;
+    Samples *samples; // if set, what reaches the sinks goes here, and nothing is told
 
     Arena arena; // of one sample
     const Graph *graph;
@@ -119,8 +120,12 @@ static void tell_as_json(Simulation *s, Line line)
     command_print_json(value_object(object));
 }
 
+static bool is_telling_text(const Simulation *s) { return !s->json && !s->samples; }
+
 static void tell(Simulation *s, Line line)
 {
+    if (s->samples)
+        return;
     if (s->json) {
         tell_as_json(s, line);
         return;
@@ -152,6 +157,7 @@ static void on_emit(Observer *observer, Port port, const Event *event)
     Simulation *s = (Simulation *)observer;
     Emitted emitted = {
         port, {value_clone(&s->arena, event->body), value_clone(&s->arena, event->metadata), .type = event->type}};
+    emitted.event.failure = event->failure ? arena_text(&s->arena, str_of(event->failure)) : NULL;
     VEC_PUSH_IN(&s->arena, &s->emitted, emitted);
     const Output *output = &s->current->outputs.items[port];
     bool is_source = s->current->type->kind == COMPONENT_SOURCE;
@@ -176,7 +182,7 @@ static Work *begin(Simulation *s, const Component *component, Value shown)
     s->current = component;
     s->shown = shown;
     s->emitted = (Emissions){0};
-    if (!s->json)
+    if (is_telling_text(s))
         printf("  %s (%s %s)\n", component->id, component->type->name, component_kind_name(component->type->kind));
     return work_new_observed(&s->observer);
 }
@@ -197,7 +203,9 @@ static void enter(Simulation *s, const Component *component, const Event *event)
 {
     Work *work = begin(s, component, component->type->kind == COMPONENT_SOURCE ? value_null() : event->body);
     const SourceType *source = (const SourceType *)component->type;
-    if (component->type->kind == COMPONENT_SINK)
+    if (component->type->kind == COMPONENT_SINK && s->samples)
+        samples_take(s->samples, component, event);
+    else if (component->type->kind == COMPONENT_SINK)
         tell(s, (Line){.outcome = "delivered", .event = event->body});
     else if (component->type->kind == COMPONENT_TRANSFORM)
         ((const TransformType *)component->type)->apply(component->self, work, event);
@@ -223,7 +231,7 @@ static bool is_metric(Value body)
 static void try_sample(Simulation *s, Value body)
 {
     s->sample++;
-    if (!s->json)
+    if (is_telling_text(s))
         printf("%sSample %zu\n", s->sample > 1 ? "\n" : "", s->sample);
     Event event = {body, .type = is_metric(body) ? EVENT_METRIC : EVENT_LOG};
     Value *time = object_get(body.object, key_of(STR("timestamp")));
@@ -292,7 +300,7 @@ static void flush_transforms(Simulation *s)
         const TransformType *type = (const TransformType *)(*each)->type;
         if (!(*each)->is_serial || !type->flush)
             continue;
-        if (!s->json)
+        if (is_telling_text(s))
             puts("\nAt the end of the input");
         Work *work = begin(s, *each, value_null());
         type->flush((*each)->self, work);
@@ -319,6 +327,14 @@ static bool try_all(Simulation *s, TextList files, Error *err)
         return fail(err, ERR_FATAL, "there are no samples; give them on stdin or in a file, one on each line");
     flush_transforms(s);
     return true;
+}
+
+bool samples_from_files(Samples *samples, const Graph *graph, TextList files, const char *from, Error *err)
+{
+    Simulation s = {{on_note, on_emit, on_drop}, from, .samples = samples, .graph = graph};
+    bool is_done = try_all(&s, files, err);
+    arena_free(&s.arena);
+    return is_done;
 }
 
 static bool simulate_run(void *self, const Invocation *call, Error *err)

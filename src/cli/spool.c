@@ -46,13 +46,6 @@ static void print_json(const Survey *survey, Arena *arena)
     command_print_json(value_object(object_of_fields(arena, fields, COUNT(fields))));
 }
 
-// Tables are named by events, and errors quote servers: neither may drive the terminal.
-static void print_plain(Str text)
-{
-    for (size_t i = 0; i < text.len; i++)
-        putchar((unsigned char)text.ptr[i] < ' ' ? ' ' : text.ptr[i]);
-}
-
 static void print_text(const Survey *survey, Arena *arena)
 {
     printf("The spool in %s takes %s. ", survey->data_dir, number_as_bytes(survey->disk_bytes).text);
@@ -64,10 +57,10 @@ static void print_text(const Survey *survey, Arena *arena)
         Buf since = {.arena = arena};
         timestamp_print(&since, (Timestamp){backlog->oldest});
         printf("%.*s%s", STR_ARG(backlog->sink.id), backlog->destination.len ? " -> " : "");
-        print_plain(backlog->destination);
+        command_print_plain(backlog->destination);
         printf(": %" PRIu64 " rows (%s) waiting since %s\n    ", backlog->rows, number_as_bytes(backlog->bytes).text,
                buf_text(&since));
-        print_plain(backlog->trouble.len ? backlog->trouble : STR("no attempt has failed"));
+        command_print_plain(backlog->trouble.len ? backlog->trouble : STR("no attempt has failed"));
         putchar('\n');
     }
     if (survey->backlogs.count == 0)

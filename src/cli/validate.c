@@ -1,14 +1,19 @@
 #include "cli/command.h"
-#include "pipeline/sink.h"
+
+#include "base/file.h"
+#include "base/utf8.h"
+#include "sinks/clickhouse/advice.h"
 
 #include <stdio.h>
 
 typedef struct {
     bool deny_warnings, no_environment, skip_healthchecks, json;
+    TextList schema;
 } Validate;
 
-static void check_sinks(const Graph *graph, Report *report)
+void command_check_sinks(const Graph *graph, Report *report)
 {
+    report->hidden = &graph->config->variables;
     VEC_EACH (item, &graph->components) {
         const Component *component = *item;
         const SinkType *sink = (const SinkType *)component->type;
@@ -20,6 +25,29 @@ static void check_sinks(const Graph *graph, Report *report)
     }
 }
 
+static void check_against_files(const Graph *graph, TextList paths, Arena *arena, Report *report)
+{
+    AUTO(definitions_release) Definitions tables = {0};
+    size_t errors = report->errors;
+    VEC_EACH (path, &paths) {
+        Buf text = {.arena = arena};
+        Error err;
+        size_t before = tables.count;
+        if (!file_read(*path, 16 * MIB, &text, &err))
+            report_error(report, (Place){0}, "--schema: %s", err.text);
+        else if (!ddl_read(arena, utf8_skip_bom(buf_str(&text)), &tables, &err))
+            report_error(report, (Place){*path}, "%s", err.text);
+        else if (tables.count == before)
+            report_error(report, (Place){*path}, "it has no CREATE TABLE statement");
+    }
+    if (report->errors > errors)
+        return;
+    report->hidden = &graph->config->variables;
+    VEC_EACH (component, &graph->components)
+        if (as_clickhouse(*component))
+            clickhouse_check_against(as_clickhouse(*component), &tables, (*component)->node->key_place, report);
+}
+
 static bool validate_run(void *self, const Invocation *call, Error *err)
 {
     const Validate *validate = self;
@@ -28,8 +56,10 @@ static bool validate_run(void *self, const Invocation *call, Error *err)
     input.is_only_checked = true;
     Graph *graph = command_build_graph(&input, &report);
     size_t components = graph ? graph->components.count : 0;
-    if (graph && !validate->no_environment && !validate->skip_healthchecks)
-        check_sinks(graph, &report);
+    if (graph && validate->schema.count > 0)
+        check_against_files(graph, validate->schema, call->arena, &report);
+    else if (graph && !validate->no_environment && !validate->skip_healthchecks)
+        command_check_sinks(graph, &report);
     if (graph)
         graph_free(graph);
     command_print_report(&report, err);
@@ -45,6 +75,9 @@ static bool validate_run(void *self, const Invocation *call, Error *err)
 
 static const Option options[] = {
     OPTION(Validate, deny_warnings, OPT_BOOL, NULL, "Fail on warnings too.", .letter = 'd'),
+    OPTION(Validate, schema, OPT_TEXTS, NULL,
+           "Hold the events' types against the CREATE TABLE statements in this file, and contact no server.",
+           .placeholder = "FILE"),
     OPTION(Validate, no_environment, OPT_BOOL, NULL, "Check the config alone, and contact no server."),
     OPTION(Validate, skip_healthchecks, OPT_BOOL, NULL, "The same."),
     OPTION(Validate, json, OPT_BOOL, NULL, "Print each error and warning on stdout, as a line of JSON."),
@@ -53,7 +86,7 @@ static const Option options[] = {
 
 const Command validate_command = {
     .name = "validate",
-    .help = "Check a config without running it.",
+    .help = "Check a config without running it, and hold its events' types against the tables.",
     .arguments = "[FILE]...",
     .max_arguments = SIZE_MAX,
     .takes_config = true,

@@ -8,7 +8,7 @@ enum { MAX_NAME_BYTES = 200 };
 
 #define KIND(kind) (1U << (kind))
 
-static const ChHeading metric_columns[] = {
+const ChHeading metric_columns[] = {
     {STR_INIT("timestamp"), STR_INIT("DateTime64(3) CODEC(Delta, ZSTD)")},
     {STR_INIT("metric_name"), STR_INIT("LowCardinality(String)")},
     {STR_INIT("namespace"), STR_INIT("LowCardinality(String)")},
@@ -17,6 +17,7 @@ static const ChHeading metric_columns[] = {
     {STR_INIT("source"), STR_INIT("LowCardinality(String)")},
     {STR_INIT("value"), STR_INIT("Float64 CODEC(ZSTD)")},
     {STR_INIT("tags"), STR_INIT("Map(LowCardinality(String), String) CODEC(ZSTD)")},
+    {{0}},
 };
 
 void draft_add_log(Draft *draft, Value row)
@@ -26,7 +27,7 @@ void draft_add_log(Draft *draft, Value row)
         ValueKind kind = row.object->values[i].kind;
         unsigned *kinds = map_get(&draft->fields, name);
         if (!kinds && kind != VALUE_NULL && name.len > 0 && name.len <= MAX_NAME_BYTES &&
-            draft->fields.count < DRAFT_MAX_COLUMNS - COUNT(metric_columns))
+            draft->fields.count < DRAFT_MAX_COLUMNS - (COUNT(metric_columns) - 1))
             map_set(&draft->fields, name, kinds = NEW(unsigned));
         if (kinds && kind != VALUE_NULL)
             *kinds |= KIND(kind);
@@ -67,7 +68,7 @@ static bool has_heading(const Headings *columns, size_t among_first, Str name)
 static Headings list_columns(const Draft *draft, bool with_metrics, Arena *arena)
 {
     Headings columns = {0};
-    for (size_t i = 0; with_metrics && i < COUNT(metric_columns); i++)
+    for (size_t i = 0; with_metrics && metric_columns[i].name.len > 0; i++)
         VEC_PUSH_IN(arena, &columns, metric_columns[i]);
     size_t fixed = columns.count;
     MAP_EACH (field, &draft->fields)

@@ -7,6 +7,8 @@
 // Keys can be as varied as values, and a table with a column for each would be of no use.
 enum { DRAFT_MAX_COLUMNS = 1000 };
 
+extern const ChHeading metric_columns[]; // for the rows of metrics; ends with a zeroed one
+
 // A zeroed one is empty.
 typedef struct {
     Map fields;

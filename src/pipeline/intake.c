@@ -39,7 +39,7 @@ bool source_will_resume(const Source *source) { return source->will_resume; }
 bool source_has_ended(const Source *source) { return source->has_ended; }
 
 int source_stop_fd(const Source *source) { return cancel_fd(source->stop); }
-bool source_has_room(Source *source) { return spool_has_room(source->commons->spool); }
+bool source_has_room(Source *source) { return source->commons->is_rehearsal || spool_has_room(source->commons->spool); }
 
 bool source_wait(Source *source, struct pollfd *fds, size_t count, int64_t timeout_ms)
 {
@@ -100,7 +100,7 @@ void source_positions(Source *source, void (*visit)(void *context, Str key, Str 
 {
     AUTO(arena_free) Arena arena = {0};
     Str prefix = name_position_notes(&(Buf){.arena = &arena}, str_of(source->id));
-    Notes notes = spool_notes(source->commons->spool, prefix, &arena);
+    Notes notes = source->commons->spool ? spool_notes(source->commons->spool, prefix, &arena) : (Notes){0};
     VEC_EACH (note, &notes)
         visit(context, str_skip(note->key, prefix.len), note->value);
 }
@@ -149,7 +149,8 @@ void source_commit(Job *job)
     source->is_committing = true;
     while ((job = source->oldest) && job->done) {
         pthread_mutex_unlock(&source->lock);
-        bool saved = spool_append(source->commons->spool, &job->commit, source->stage ? ROOM_PLAIN : ROOM_RESERVE);
+        bool saved = !source->commons->is_rehearsal &&
+                     spool_append(source->commons->spool, &job->commit, source->stage ? ROOM_PLAIN : ROOM_RESERVE);
         pthread_mutex_lock(&source->lock);
         source->lost_data |= !saved;
         source->oldest = job->next_of_source;
@@ -181,7 +182,8 @@ static bool wait_for_commits(Source *source)
 bool source_sync(Source *source)
 {
     bool saved = wait_for_commits(source);
-    spool_sync(source->commons->spool);
+    if (!source->commons->is_rehearsal)
+        spool_sync(source->commons->spool);
     return saved;
 }
 
@@ -251,7 +253,7 @@ static void *source_run(void *argument)
     Error err;
     bool ok = source->type->run(source->self, source, &err);
     syncer_end(source);
-    if (!wait_for_commits(source) && ok)
+    if (!wait_for_commits(source) && ok && !source->commons->is_rehearsal)
         ok = fail(&err, ERR_FATAL, "its last input could not be written to the spool, and was not acknowledged");
     if (!ok) {
         error_wrap(&err, "%s", source->id);
@@ -272,7 +274,8 @@ Source *source_start(Commons *commons, Stage *stage, const char *id, const Sourc
                        self,
                        .stop = cancel_new(),
                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                       .committed = PTHREAD_COND_INITIALIZER};
+                       .committed = PTHREAD_COND_INITIALIZER,
+                       .lost_data = commons->is_rehearsal};
     source->thread = thread_start(id, source_run, source);
     return source;
 }

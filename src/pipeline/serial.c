@@ -12,7 +12,7 @@ static void prompt(Commons *commons, const Stages *stages, const Stage *stage, v
     work_prompt(work, &job, stage, hook);
     work_report(work);
     work_free(work);
-    if (job.commit.bytes.len > 0) {
+    if (job.commit.bytes.len > 0 && !commons->is_rehearsal) {
         if (!spool_append(commons->spool, &job.commit, ROOM_RESERVE)) {
             Error err;
             error_set(&err, ERR_FATAL, "%s: what it held could not be written to the spool", stage->wired->id);

@@ -60,8 +60,8 @@ void batch_set_position(Batch *batch, Str key, Str value);
 // Calls `visit` for each saved position.
 void source_positions(Source *source, void (*visit)(void *context, Str key, Str value), void *context);
 
-// The acknowledgement: blocks until all that was submitted is fsynced in the spool. False only if millrace is stopping
-// and the disk would not take it all; then nothing may be acknowledged.
+// The acknowledgement: blocks until all that was submitted is fsynced in the spool. False only in a dry run, or if
+// millrace is stopping and the disk would not take it all; then nothing may be acknowledged.
 bool source_sync(Source *source);
 
 // The same without blocking, for an event loop (sources/inlet.h). A request gives the number of batches submitted so

@@ -59,6 +59,7 @@ typedef struct {
     size_t batch_budget_bytes;
     _Atomic size_t batch_bytes;
     int64_t started_ms;
+    bool is_rehearsal; // nothing is saved, and the spool is a snapshot or NULL
 } Commons;
 
 // A batch on its way through the pipeline.

@@ -9,6 +9,8 @@
 
 #include "pipeline/component.h"
 
+struct Outline;
+
 typedef struct {
     ComponentType component;
     void (*apply)(void *self, Work *work, const Event *event);
@@ -18,6 +20,9 @@ typedef struct {
     // For a serial one; either may be NULL. Both may emit, and call work_checkpoint() after each event.
     void (*tick)(void *self, Work *work);  // as often as setup_tick() asked
     void (*flush)(void *self, Work *work); // emits all that is held back: at a stop, a reload, and the end of the input
+
+    // Turns what is known of its input into what is known of one output (outline.h). NULL if that is nothing.
+    void (*outline)(const void *self, struct Outline *outline, Port port, Arena *arena);
 } TransformType;
 
 void setup_tick(Setup *setup, int64_t interval_ms);

@@ -172,7 +172,7 @@ static void run_sink(Work *work, Station *station)
     if (work->only_sink.len > 0 && !str_is(work->only_sink, station->wired->id))
         return;
     if (!station->is_encoding)
-        station->is_shedding = work->job->stage && sink_is_shedding(station->stage->sink);
+        station->is_shedding = work->job->stage && station->stage->sink && sink_is_shedding(station->stage->sink);
     station->is_encoding = true;
     station->tally.received += station->inbox.count;
     if (station->is_shedding)

@@ -1,6 +1,7 @@
 // A log is remembered by a 128-bit hash, with a random seed, so the cache's size does not depend on the logs' own.
 #include "base/lru.h"
 #include "codec/packed.h"
+#include "pipeline/outline.h"
 #include "pipeline/selection.h"
 #include "pipeline/transform.h"
 
@@ -122,5 +123,6 @@ const TransformType dedupe_transform = {
                   .prepare = dedupe_prepare,
                   .release = dedupe_release},
     .apply = dedupe_apply,
+    .outline = outline_keep,
     .is_serial = true,
 };

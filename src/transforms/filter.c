@@ -1,3 +1,4 @@
+#include "pipeline/outline.h"
 #include "pipeline/program.h"
 #include "pipeline/transform.h"
 
@@ -40,4 +41,5 @@ const TransformType filter_transform = {
                   .prepare = filter_prepare,
                   .release = filter_release},
     .apply = filter_apply,
+    .outline = outline_keep,
 };

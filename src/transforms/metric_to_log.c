@@ -1,3 +1,4 @@
+#include "pipeline/outline.h"
 #include "pipeline/program.h"
 #include "pipeline/transform.h"
 
@@ -50,6 +51,27 @@ static void metric_to_log_apply(void *self, Work *work, const Event *event)
     work_emit(work, PORT_MAIN, &log);
 }
 
+static void metric_to_log_outline(const void *self, Outline *outline, Port port, Arena *arena)
+{
+    (void)port;
+    const MetricToLog *t = self;
+    const Kinds maybe_object = K_OBJECT | K_UNDEFINED;
+    Type body = type_object(arena,
+                            MEMBERS(MEMBER("name", K_STRING), MEMBER("kind", K_STRING),
+                                    MEMBER("namespace", K_STRING | K_UNDEFINED), MEMBER("tags", maybe_object),
+                                    MEMBER("interval_ms", K_INT | K_UNDEFINED), MEMBER("counter", maybe_object),
+                                    MEMBER("gauge", maybe_object), MEMBER("set", maybe_object),
+                                    MEMBER("distribution", maybe_object), MEMBER("aggregated_histogram", maybe_object),
+                                    MEMBER("aggregated_summary", maybe_object)),
+                            type_of(K_NEVER));
+    if (t->timestamp_path.path.count > 0 && !t->timestamp_path.in_metadata)
+        body = type_set(arena, body, t->timestamp_path.path, type_of(K_TIMESTAMP));
+    if (t->host_path.path.count > 0 && !t->host_path.in_metadata)
+        body = type_set(arena, body, t->host_path.path,
+                        type_of(K_STRING | K_NULL | (t->metric_tag_values == TAGS_SINGLE ? 0 : K_ARRAY)));
+    *outline = (Outline){EVENT_LOG, body};
+}
+
 static const Option options[] = {
     OPTION(MetricToLog, host_tag, OPT_TEXT, NULL,
            "The tag that becomes the log's host field, instead of the one named by `log_schema.host_key`."),
@@ -68,4 +90,5 @@ const TransformType metric_to_log_transform = {
                   .gives = EVENT_LOG,
                   .prepare = metric_to_log_prepare},
     .apply = metric_to_log_apply,
+    .outline = metric_to_log_outline,
 };

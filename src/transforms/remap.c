@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "pipeline/observer.h"
+#include "pipeline/outline.h"
 #include "pipeline/program.h"
 #include "pipeline/transform.h"
 
@@ -176,6 +177,16 @@ static void remap_apply(void *self, Work *work, const Event *input)
     handle_stop(r, work, &event, outcome, &run);
 }
 
+// An event on which the program fails is no part of this: a sink rejects it, naming that failure.
+static void remap_outline(const void *self, Outline *outline, Port port, Arena *arena)
+{
+    const Remap *r = self;
+    if (port == PORT_MAIN)
+        outline_run(outline, r->program, arena);
+    else
+        *outline = (Outline){outline->events, type_any_event(arena), outline->shaper, .is_sifted = true};
+}
+
 static const Option options[] = {
     OPTION(Remap, source, OPT_TEXT, NULL, "The VRL program. Give this, `file` or `files`."),
     OPTION(Remap, file, OPT_TEXT, NULL, "A file that holds the program."),
@@ -204,4 +215,5 @@ const TransformType remap_transform = {
                   .prepare = remap_prepare,
                   .release = remap_release},
     .apply = remap_apply,
+    .outline = remap_outline,
 };

@@ -1,5 +1,6 @@
 // `route` and `exclusive_route`.
 #include "config/options.h"
+#include "pipeline/outline.h"
 #include "pipeline/program.h"
 #include "pipeline/transform.h"
 
@@ -123,6 +124,7 @@ const TransformType route_transform = {
                   .prepare = route_prepare,
                   .release = route_release},
     .apply = route_apply,
+    .outline = outline_keep,
 };
 
 static const Option exclusive_options[] = {
@@ -142,4 +144,5 @@ const TransformType exclusive_route_transform = {
                   .prepare = exclusive_route_prepare,
                   .release = route_release},
     .apply = route_apply,
+    .outline = outline_keep,
 };

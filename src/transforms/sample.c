@@ -1,6 +1,7 @@
 #include "base/number.h"
 #include "base/seahash.h"
 #include "codec/text.h"
+#include "pipeline/outline.h"
 #include "pipeline/transform.h"
 #include "transforms/grouping.h"
 
@@ -116,6 +117,15 @@ static void sample_apply(void *self, Work *work, const Event *event)
     work_emit(work, PORT_MAIN, &kept);
 }
 
+static void sample_outline(const void *self, Outline *outline, Port port, Arena *arena)
+{
+    const Sample *s = self;
+    outline_keep(self, outline, port, arena);
+    if (s->mark.path.count > 0 && !s->mark.in_metadata && outline->events != EVENT_METRIC)
+        outline->body =
+            type_union(arena, outline->body, type_set(arena, outline->body, s->mark.path, type_of(K_STRING)));
+}
+
 static const Option options[] = {
     OPTION_NAMED("rate", Sample, share.rate, OPT_COUNT, NULL, "Keep one event in this many. Give this or `ratio`.",
                  .positive = true),
@@ -143,5 +153,6 @@ const TransformType sample_transform = {
                   .prepare = sample_prepare,
                   .release = sample_release},
     .apply = sample_apply,
+    .outline = sample_outline,
     .is_serial = true,
 };

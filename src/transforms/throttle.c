@@ -1,3 +1,4 @@
+#include "pipeline/outline.h"
 #include "pipeline/transform.h"
 #include "transforms/grouping.h"
 
@@ -75,6 +76,7 @@ const TransformType throttle_transform = {
                   .prepare = throttle_prepare,
                   .release = throttle_release},
     .apply = throttle_apply,
+    .outline = outline_keep,
     .is_serial = true,
     .tick = forget_empty_buckets,
 };

@@ -273,6 +273,8 @@ static bool check_if(Checker *c, Expr *e, Facts *facts)
 static bool check_exit(Checker *c, Expr *e, Facts *facts)
 {
     *facts = (Facts){0};
+    if (e->op == OP_RETURN && c->program->options.is_inferring)
+        c->returned = type_union(c->arena, c->returned, c->slots[SLOT_EVENT].type);
     if (e->count == 0)
         return true;
     Expr *operand = e->items[0];
@@ -384,7 +386,7 @@ bool program_check(Program *program, VrlMessages *messages)
 
     size_t errors = messages->errors;
     check_statements(&c, program->root);
-    program->event_type = type_clone(&program->arena, c.slots[SLOT_EVENT].type);
+    program->event_type = type_clone(&program->arena, type_union(&arena, c.slots[SLOT_EVENT].type, c.returned));
     for (size_t i = FIRST_VARIABLE; i < program->slots.count; i++)
         program->slots.items[i].survives = c.slots[i].is_bound;
     return messages->errors == errors;

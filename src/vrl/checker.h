@@ -30,6 +30,7 @@ typedef struct {
     VrlMessages *messages;
     Arena *arena; // for types and messages; it ends with the check
     Facts *slots;
+    Type returned; // the event, wherever the program has a `return`
     VEC(Hazard) hazards;
     VEC(const Expr *) spoiled; // targets of assignments that did not compile: reading them is no new error
 } Checker;

@@ -99,7 +99,7 @@ static Value default_of(Checker *c, Type type)
 static bool check_catch(Checker *c, Expr *e, Facts *facts)
 {
     const Expr *ok = e->items[1], *err = e->items[2];
-    if (!facts->fallible)
+    if (!facts->fallible && !c->program->options.is_inferring)
         return check_refuse(c, 104, err->span, "there is no error to take", "the value cannot fail",
                             check_text(c, "write `%s = %s`", check_source(c, ok), check_source(c, e->items[0])));
     if (ok->op == OP_DISCARD && err->op == OP_DISCARD)

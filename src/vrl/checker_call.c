@@ -211,11 +211,11 @@ static bool bind_operand(Checker *c, Site *s, size_t index, Operand *operand)
 static bool check_closure_fits(Checker *c, const Site *s, const Expr *closure)
 {
     const Function *function = s->function;
-    if (!function->closure)
-        return check_refuse(c, 109, closure->span, check_text(c, "`%s` takes no closure", function->name));
     if (!closure)
         return check_refuse(c, 111, s->expr->span, check_text(c, "`%s` needs a closure", function->name),
                             .help = check_text(c, "for example: %s", function->example.program));
+    if (!function->closure)
+        return check_refuse(c, 109, closure->span, check_text(c, "`%s` takes no closure", function->name));
     if (!type_is(s->facts[0].type, function->parameters[0].kinds)) {
         Diagnostic diagnostic = wrong_kind(c, s, 0);
         diagnostic.code = 121;
@@ -255,6 +255,9 @@ static bool check_closure(Checker *c, Site *s, const Expr *closure)
     Facts body;
     if (!check(c, closure->items[0], &body))
         return false;
+    for (size_t i = 0; c->program->options.is_inferring && i < c->program->slots.count; i++)
+        if (outer[i].is_bound && outer[i].type.kinds != K_NEVER)
+            outer[i].type = type_union(c->arena, outer[i].type, c->slots[i].type);
     slots_restore(c, outer);
     s->site.closure_result = body.type;
     s->site.closure_is_of_key = depends_only_on(closure->items[0], closure->items[1]->slot);
@@ -269,6 +272,14 @@ static bool check_closure(Checker *c, Site *s, const Expr *closure)
 
 // ---- The call
 
+// Vector gives these the contents of their input, which they change.
+static bool claims_too_much(const Site *s)
+{
+    Str name = str_of(s->function->name);
+    return str_has_word(STR("map_keys map_values pop redact slice"), name) ||
+           (str_is(name, "merge") && s->args[2].is_given);
+}
+
 static NOINLINE bool run_hooks(Checker *c, Site *s)
 {
     const Function *function = s->function;
@@ -280,6 +291,8 @@ static NOINLINE bool run_hooks(Checker *c, Site *s)
     }
     if (function->refine)
         function->refine(&s->site);
+    if (c->program->options.is_inferring && claims_too_much(s))
+        s->site.result = type_of(s->site.result.kinds);
     return true;
 }
 
@@ -289,6 +302,10 @@ static bool check_deletion(Checker *c, Site *s)
     s->site.result = s->args[0].type;
     if (!s->args[0].is_in_event) {
         slots_doubt(c, s->expr);
+        if (c->program->options.is_inferring && target->op == OP_READ) {
+            Type *variable = &c->slots[target->slot].type;
+            *variable = type_remove(c->arena, *variable, target->path, false);
+        }
         return true;
     }
     if (c->program->options.is_condition)

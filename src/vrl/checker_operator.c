@@ -102,7 +102,7 @@ static bool check_operands(Checker *c, const Expr *e, Facts left, Facts right)
     if (is_comparison(e->op) && is_comparison(first->op))
         return check_refuse(c, 650, e->span, "comparisons cannot be chained",
                             .help = "write `a < b && b < c`, or use parentheses");
-    if (e->op == OP_COALESCE && !left.fallible)
+    if (e->op == OP_COALESCE && !left.fallible && !c->program->options.is_inferring)
         return check_refuse(c, 651, first->span, "`??` has no error to handle", "this cannot fail",
                             first->op == OP_CALL && first->call->has_bang
                                 ? "remove either the `!` or the `??`"

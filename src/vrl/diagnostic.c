@@ -92,6 +92,16 @@ const char *program_excerpt(const Program *program, Span span, Arena *arena)
     return arena_format(arena, "%.*s%s", STR_ARG(line), line.len < text.len ? "..." : "");
 }
 
+VrlSource program_place(const Program *program, Span span, Arena *arena)
+{
+    Location place = locate(program, span.start);
+    Str line = str_trim(str_span(place.before.ptr, str_end(place.after)));
+    Str shown = take_characters(line, MAX_LINE_CONTEXT);
+    return (VrlSource){arena_text(arena, str_of(place.file)),
+                       str_of(arena_format(arena, "%.*s%s", STR_ARG(shown), shown.len < line.len ? "..." : "")),
+                       place.line, place.column};
+}
+
 const char *program_describe(const Program *program, Span span, Arena *arena)
 {
     Location place = locate(program, span.start);

@@ -17,3 +17,6 @@ void diagnostic_add(const Program *program, VrlMessages *messages, Diagnostic di
 
 // The text for use in a message: its first line, cut short with "..." if long.
 const char *program_excerpt(const Program *program, Span span, Arena *arena);
+
+// Where the span starts, with that line as the text, cut short likewise.
+VrlSource program_place(const Program *program, Span span, Arena *arena);

@@ -48,7 +48,8 @@ Program *vrl_compile(const VrlSource *sources, size_t count, const VrlOptions *o
         vrl_free(program);
         return NULL;
     }
-    program_optimise(program);
+    if (!options->is_inferring)
+        program_optimise(program);
     return program;
 }
 

@@ -24,6 +24,7 @@ typedef struct {
     const Type *event_type; // if more is known than that `.` is an object
     bool is_condition;      // it must give a boolean, and may not change the event
     bool ignores_result;
+    bool is_inferring; // for infer.h: types follow closures and `return`, and needless error handling passes
     bool holds_secret; // in its text, so errors at run time quote neither that nor any value
     // For a REPL: variables that are already set. They must outlive the program. A run then gives their new values.
     const Object *variables;

@@ -9,6 +9,7 @@ Comments on the lines just before a block change what happens to it:
     <!-- not a config -->     it is not validated
     <!-- run -->              in a `console` block, each `$ command` must print the lines after it, on stdout and
                               stderr together; `...` there stands for any text
+    <!-- walk -->             the same, but it needs a server, and test_troubleshooting.py runs it
 """
 
 import re
@@ -87,6 +88,10 @@ def test_a_config_in_the_docs_loads(millrace, page, block):
 @pytest.mark.parametrize(("page", "block"), cases(lambda block: "run" in block.marks))
 def test_a_session_in_the_docs_prints_what_it_shows(millrace, page, block):
     lay_out(page, millrace)
+    play(block, millrace)
+
+
+def play(block, millrace):
     env = millrace.env | {"PATH": f"{BINARY.parent}:{millrace.env['PATH']}"}
     steps = re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block.text, re.MULTILINE)
     assert steps, "a block that is marked to run has lines that start with `$ `"

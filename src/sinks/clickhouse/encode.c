@@ -67,18 +67,23 @@ static bool render_name(const Template *template, const char *what, const Event 
            fail(err, ERR_DATA, "%s cannot be the name of a %s", quoted(*name).text, what);
 }
 
+bool render_destination(const ClickHouse *ch, const Event *event, Arena *arena, Str *destination, Error *err)
+{
+    TableName name;
+    if (!render_name(&ch->database, "database", event, arena, &name.database, err) ||
+        !render_name(&ch->table, "table", event, arena, &name.table, err))
+        return false;
+    Buf printed = {.arena = arena};
+    sql_table(&printed, name.database, name.table);
+    *destination = buf_str(&printed);
+    return true;
+}
+
 static Target *route(ClickHouse *ch, Encoder *encoder, Work *work, const Event *event, Error *err)
 {
     Str destination = work_destination(work).len ? work_destination(work) : ch->only_destination;
-    if (destination.len == 0) {
-        TableName name;
-        Buf printed = {.arena = work_arena(work)};
-        if (!render_name(&ch->database, "database", event, printed.arena, &name.database, err) ||
-            !render_name(&ch->table, "table", event, printed.arena, &name.table, err))
-            return NULL;
-        sql_table(&printed, name.database, name.table);
-        destination = buf_str(&printed);
-    }
+    if (destination.len == 0 && !render_destination(ch, event, work_arena(work), &destination, err))
+        return NULL;
     Target *target = find_target(ch, encoder, destination);
     if (!target)
         error_set(err, ERR_DATA, "%.*s is one table too many: a sink writes to at most %d", STR_ARG(destination),

@@ -1,4 +1,4 @@
-#include "sinks/clickhouse/sink.h"
+#include "sinks/clickhouse/advice.h"
 
 #include "clickhouse/sql.h"
 #include "config/options.h"
@@ -190,34 +190,6 @@ static bool clickhouse_start(void *self, Sink *sink, Pace *pace, Error *err)
     *pace = pace_of(&ch->batch, &ch->request);
     pace->senders = ch->cluster ? MAX(CLUSTER_SENDERS, 2 * pace->in_flight) : 0;
     return true;
-}
-
-static void clickhouse_check(void *self, Place place, Report *report)
-{
-    const ClickHouse *ch = self;
-    if (ch->endpoint->embedded || !ch->shared->healthcheck || !ch->globals->healthchecks.enabled)
-        return;
-    AUTO(arena_free) Arena arena = {0};
-    Failure failure = {0};
-    Client *client = client_new(ch->endpoint, 5 * (int64_t)CHECK_TIMEOUT_MS, NULL);
-    AUTO(schema_release) Schema *schema = NULL;
-    bool ok = ch->only_destination.len
-                  ? (schema = schema_fetch(client, destination_name(&arena, ch->only_destination), &failure)) != NULL
-                  : client_execute(client, STR("SELECT 1"), (TextMap){0}, &failure);
-    client_free(client);
-    Buf advice = {.arena = &arena};
-    if (schema)
-        schema_advice(&advice, schema);
-    else if (!ok && failure.code != CODE_UNKNOWN_TABLE)
-        report_error(report, place, "sinks.%s: %s: %s", ch->id, ch->endpoint->shown, failure.error.text);
-    else if (!ok && ch->create_table != SWITCH_ON && !ch->cube)
-        buf_format(&advice, "%.*s: %s", STR_ARG(ch->only_destination), failure.error.text);
-    if (ch->cube && !cube_check(ch, schema, &failure.error))
-        report_error(report, place, "sinks.%s: %s", ch->id, failure.error.text);
-    if (ch->cluster && schema && !shards_check(ch, schema, &failure.error))
-        report_error(report, place, "sinks.%s: %s", ch->id, failure.error.text);
-    if (advice.len > 0)
-        report_warning(report, place, "sinks.%s: %s", ch->id, buf_text(&advice));
 }
 
 static void clickhouse_refresh(void *self)

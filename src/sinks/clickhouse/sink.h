@@ -10,6 +10,7 @@
 //     tables.c    senders: creating a table and adding columns
 //     rewrite.c   senders: blocks to rows and to blocks again, for a schema that is new or has changed
 //     replace.c   deleting a range of time ahead of the rows that replace it
+//     advice.h    what `validate`, `schema` and a dry run say before a row is sent
 //     cube/       the mode that stores series as a wide table
 #pragma once
 
@@ -161,6 +162,7 @@ typedef struct {
     Buf frames;
 } Encoder;
 
+bool render_destination(const ClickHouse *ch, const Event *event, Arena *arena, Str *destination, Error *err);
 void clickhouse_encode(void *self, void *state, Work *work, const Event *events, size_t count);
 void clickhouse_finish(void *self, void *state, Work *work);
 void clickhouse_encoder_release(void *state);
@@ -210,9 +212,10 @@ bool table_create(ClickHouse *ch, Client *client, Str destination, const char *d
 
 // Each leaves its error in the delivery's failure.
 bool table_refetch(Delivery *delivery);
-bool table_alter(Delivery *delivery, Str sql);  // and fetches the schema again
-bool fit_table(Delivery *delivery);             // creates it or adds columns, or else says how
-bool rewrite(Delivery *delivery, Loads *loads); // rows that do not fit are rejected
+bool table_alter(Delivery *delivery, Str sql);             // and fetches the schema again
+void draft_row(void *draft, const Row *row, Arena *arena); // a RowVisitor, for a Draft
+bool fit_table(Delivery *delivery);                        // creates it or adds columns, or else says how
+bool rewrite(Delivery *delivery, Loads *loads);            // rows that do not fit are rejected
 bool reject_load(Delivery *delivery, const Load *load, const char *reason);
 static inline bool reject_all(Delivery *delivery, const char *reason)
 {

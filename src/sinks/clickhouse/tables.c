@@ -4,7 +4,7 @@
 #include "clickhouse/otel_tables.h"
 #include "clickhouse/sql.h"
 
-static void draft_row(void *draft, const Row *row, __attribute__((unused)) Arena *arena)
+void draft_row(void *draft, const Row *row, __attribute__((unused)) Arena *arena)
 {
     // An event whose remap failed is in the wrong shape to decide a table's.
     if (row->is_offered)

@@ -28,6 +28,7 @@ CONFIG = """<clickhouse>
   <users>
     <default><auth_methods><a><password/></a><b><password>default</password></b></auth_methods></default>
     <{user}><password>{password}</password></{user}>
+    {more_users}
   </users>
 </clickhouse>"""
 
@@ -45,7 +46,7 @@ class Server:
         self, folder: Path, http_port: int | None = None, timezone: str = "UTC", host: str = "127.0.0.1"
     ) -> None:
         self.host = host
-        self.more_config = ""
+        self.more_config = self.more_users = ""
         self.folder = folder
         self.http_port = http_port or free_port()
         self.native_port = free_port()
@@ -64,7 +65,14 @@ class Server:
         self.folder.mkdir(parents=True, exist_ok=True)
         config, log = self.folder / "config.xml", self.folder / "server.log"
         config.write_text(
-            CONFIG.format(more=self.more_config, path=config, timezone=self.timezone, user=USER, password=PASSWORD)
+            CONFIG.format(
+                more=self.more_config,
+                more_users=self.more_users,
+                path=config,
+                timezone=self.timezone,
+                user=USER,
+                password=PASSWORD,
+            )
         )
         command = [sys.executable, str(Path(__file__).with_name("chdb_main.py")), str(CHDB)]
         command += [f"--path={self.folder}/data", f"--config-file={config}", f"--listen_host={self.host}"]
