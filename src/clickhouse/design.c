@@ -163,6 +163,7 @@ static Choice choose(const Design *design, Str name, const Column *column)
     bool is_always_there = design->samples > 0 && (column->is_vague || design->is_open)
                                ? column->samples == design->samples
                                : column->types == design->types;
+    is_always_there &= !design->has_metrics;
     Choice choice = {name, .remark = kinds == K_NEVER ? "a guess: no sample or type says what it holds" : NULL};
     const char *bare = design_plain_type(kinds), *codec = "ZSTD";
     if (is_time(name, column, kinds)) {

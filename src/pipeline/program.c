@@ -10,6 +10,16 @@ VrlSource source_of_node(const ConfigNode *scalar)
     return (VrlSource){place.file, str_of(scalar->text), place.line, place.column};
 }
 
+static void add_to_report(void *context, bool is_warning, VrlSource message)
+{
+    const Setup *setup = context;
+    AUTO(buf_free) Buf text = {0};
+    buf_add(&text, message.text);
+    report_hide(&text, &setup->graph->config->variables);
+    Place place = {message.file, message.line, message.column};
+    (is_warning ? report_warning : report_error)(setup->report, place, "%s", buf_text(&text));
+}
+
 Program *setup_compile(Setup *setup, const VrlSource *sources, size_t count, VrlOptions options)
 {
     if (!options.zone)
@@ -19,12 +29,14 @@ Program *setup_compile(Setup *setup, const VrlSource *sources, size_t count, Vrl
     VEC_EACH (variable, variables)
         options.holds_secret |=
             secret_reference_len(str_of(variable->name)) && str_find(sources->text, str_of(variable->value));
-    VrlMessages messages = {0};
+    VrlMessages messages = {.divert = setup->report->as_json ? add_to_report : NULL, setup};
     Program *program = vrl_compile(sources, count, &options, &messages);
+    if (!messages.divert) {
     report_hide(&messages.text, variables);
     buf_add(&setup->report->text, buf_str(&messages.text));
     setup->report->errors += messages.errors;
     setup->report->warnings += messages.warnings;
+    }
     buf_free(&messages.text);
     return program;
 }

@@ -72,16 +72,21 @@ void diagnostic_add(const Program *program, VrlMessages *messages, Diagnostic di
     bool is_warning = diagnostic.code == 620 || diagnostic.code >= 800;
     size_t count = ++*(is_warning ? &messages->warnings : &messages->errors);
     Buf *out = &messages->text;
-    if (count == MAX_SHOWN + 1)
+    if (count == MAX_SHOWN + 1 && !messages->divert)
         buf_format(out, "further %s are not shown\n", is_warning ? "warnings" : "errors");
     if (count > MAX_SHOWN)
         return;
     Location place = locate(program, diagnostic.span.start);
-    buf_format(out, "%s:%u:%u: %s[E%d]: %s\n", place.file, place.line, place.column, is_warning ? "warning" : "error",
-               diagnostic.code, diagnostic.title);
+    if (!messages->divert)
+        buf_format(out, "%s:%u:%u: %s", place.file, place.line, place.column, is_warning ? "warning" : "error");
+    buf_format(out, "[E%d]: %s\n", diagnostic.code, diagnostic.title);
     add_marked_line(out, place, diagnostic);
     if (diagnostic.help)
         buf_format(out, "      = help: %s\n", diagnostic.help);
+    if (messages->divert) {
+        messages->divert(messages->context, is_warning, (VrlSource){place.file, str_trim(buf_str(out)), place.line, place.column});
+        out->len = 0;
+    }
 }
 
 const char *program_excerpt(const Program *program, Span span, Arena *arena)

@@ -36,6 +36,10 @@ typedef struct {
     Buf text; // whole lines, for stderr; the caller frees it
     size_t errors, warnings;
     bool ended_early; // the only fault is that the text stops short, so more of it might compile
+
+    // If set, it gets each message with its place, instead of `text`.
+    void (*divert)(void *context, bool is_warning, VrlSource message);
+    void *context;
 } VrlMessages;
 
 // The sources are joined, in order. NULL if there is an error.

@@ -1,4 +1,4 @@
-"""`millrace doctor`. Other collectors are Python under their names; the error log is written by the test."""
+"""`millrace doctor`. Other collectors are Python under their names."""
 
 import contextlib
 import http.client
@@ -74,7 +74,7 @@ def test_the_way_to_stop_a_collector_follows_what_keeps_it(millrace, tmp_path):
 @pytest.fixture
 def logging_db(tmp_path):
     server = Server(tmp_path / "server")
-    server.more_config = "<query_log/>"
+    server.more_config = f"<query_log/><logger><level>error</level><errorlog>{tmp_path}/err.log</errorlog></logger>"
     with server:
         yield server.database("test")
 
@@ -110,6 +110,9 @@ def test_other_writers_and_their_failures_are_named(millrace, logging_db):
     only(found, "warning", "is inserting into test.t now")
     only(found, "warning", "UNKNOWN_TABLE", "default.elsewhere")
     assert len(found) == 4 and "private" not in str(found)
+
+    wait_until(lambda: "elsewhere" in (millrace.folder / "err.log").read_text())
+    only(doctor(millrace, "--server-log", "err.log"), "err.log: 2 inserts into", "from 127.0.0.1", "test.cpu does not")
 
 
 def test_doctor_leaves_the_servers_last_error_as_it_was(millrace, own_db):
@@ -197,3 +200,14 @@ def test_backlog_and_rejects(millrace, db):
     found = doctor(millrace)
     only(found, "error", "1 event could not be stored", "rejects replay")
     only(found, "error", "sinks.out: 1 rows", "does not exist")
+
+
+def test_a_running_config_that_differs_from_the_file(millrace):
+    process = millrace.start("run", "-c", config(millrace))
+    process.wait_for("is running")
+    assert doctor(millrace) == []
+    config(millrace, sinks={"out": CONSOLE | {"target": "stderr"}, "more": CONSOLE})
+    only(doctor(millrace), "error", "out is changed", "more is new", f"kill -HUP {process.pid}")
+    process.popen.send_signal(signal.SIGHUP)
+    process.wait_for("reloaded")
+    assert doctor(millrace) == []

@@ -130,6 +130,13 @@ def test_the_schema_of_the_example_needs_no_server(millrace, tmp_path):
         millrace.run("validate", "-d", path, "--schema", millrace.config(script, "schema.sql"))
 
 
+def test_a_number_that_metrics_lack_is_nullable_beside_them(millrace, db):
+    sources = {"in": {"type": "stdin"} | JSON, "host": {"type": "host_metrics", "collectors": ["load"]}}
+    sink = {"type": "clickhouse", "inputs": list(sources), "endpoint": db.url(), "table": "t"}
+    path = millrace.config({"sources": sources, "sinks": {"out": sink}})
+    assert "Nullable(Int64)" in millrace.run("schema", "-c", path, "-", stdin=lines({"n": 1})).stdout
+
+
 def test_schema_says_when_it_knows_nothing(millrace, db):
     assert (
         "give a file of sample events"

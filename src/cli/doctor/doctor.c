@@ -88,6 +88,8 @@ static bool doctor_run(void *self, const Invocation *call, Error *err)
     if (examine_servers(&doctor) || flags->server_log)
         examine_server_log(&doctor, flags->server_log ? flags->server_log : USUAL_SERVER_LOG, flags->server_log);
     examine_processes(&doctor);
+    if (doctor.own_pid)
+        examine_running(&doctor);
     examine_folder(&doctor);
     command_check_sinks(graph, &doctor.report);
     print_findings(&doctor, flags->json);

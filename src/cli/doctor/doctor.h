@@ -4,7 +4,8 @@
 //     server_log.c  its error log
 //     failures.c    what a server's error means for a writer
 //     processes.c   other collectors on this host
-//     folder.c      the data folder, and the millrace that runs in it
+//     folder.c      the data folder
+//     running.c     the millrace that runs in it
 #pragma once
 
 #include "cli/command.h"
@@ -33,6 +34,7 @@ void examine_server(Doctor *doctor, const Endpoint *endpoint);
 void examine_server_log(Doctor *doctor, const char *path, bool must_exist);
 void examine_processes(Doctor *doctor);
 void examine_folder(Doctor *doctor);
+void examine_running(Doctor *doctor);
 
 // What to do about an insert that failed with this code and message; NULL if the code is not about writing.
 const char *failure_remedy(const Doctor *doctor, int64_t code, Str message);

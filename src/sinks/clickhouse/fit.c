@@ -212,10 +212,25 @@ static void check_column(Fit *f, const char *path, Type type, const FieldSource 
 
 static bool is_named(const Fit *f, Str column)
 {
-    VEC_EACH (member, type_contents(f->outline->body, K_OBJECT))
-        if (str_eq(member->name, column))
-            return present(member->type).kinds != K_NEVER;
-    return false;
+    const Contents *fields = type_contents(f->outline->body, K_OBJECT);
+    const Member *field = bsearch(&column, fields->items, fields->count, sizeof(Member), str_compare_at);
+    return field && present(field->type).kinds != K_NEVER;
+}
+
+// Among the columns that no field is named for; empty if none is near.
+static Str near_miss(Fit *f, Str field)
+{
+    Suggestion suggestion = {.typed = field};
+    Str ending = str_of(arena_format(&f->arena, "_%.*s", STR_ARG(field)));
+    VEC_EACH (column, &f->schema->table->columns) {
+        Str name = column->heading.name;
+        if (is_named(f, name))
+            continue;
+        if (str_ends_with(name, ending)) // "name" for "metric_name"
+            return name;
+        suggestion_offer(&suggestion, name);
+    }
+    return suggestion_is_close(&suggestion) && field.len > 2 ? suggestion.nearest : STR("");
 }
 
 static void check_homeless(Fit *f, Str name, const char *path, Type type, const FieldSource *source)
@@ -223,19 +238,8 @@ static void check_homeless(Fit *f, Str name, const char *path, Type type, const 
     Arena *arena = &f->arena;
     const ClickHouse *ch = f->ch;
     const ChDescription *computed = schema_column(f->schema, name);
-    Suggestion suggestion = {.typed = name};
-    VEC_EACH (column, &f->schema->table->columns)
-        if (!is_named(f, column->heading.name))
-            suggestion_offer(&suggestion, column->heading.name);
-    // "name" for "metric_name" is as likely a slip as a swap of two letters.
-    bool is_near = suggestion_is_close(&suggestion) && name.len > 2;
-    VEC_EACH (column, &f->schema->table->columns) {
-        if (!is_near && !is_named(f, column->heading.name) &&
-            str_ends_with(column->heading.name, str_of(arena_format(arena, "_%.*s", STR_ARG(name))))) {
-            suggestion.nearest = column->heading.name;
-            is_near = true;
-        }
-    }
+    Str meant = near_miss(f, name);
+    bool is_near = meant.len > 0;
     bool is_added = ch->add_columns == SWITCH_ON && !computed, is_certain = !type_may_be(type, K_UNDEFINED);
     if ((is_added && !is_near) || (!is_certain && source->writes.count == 0))
         return;
@@ -247,7 +251,7 @@ static void check_homeless(Fit *f, Str name, const char *path, Type type, const 
                                                  : "it is left out");
     const char *fix =
         computed  ? arena_format(arena, "remove it with `del(%s)`", path)
-        : is_near ? arena_format(arena, "did you mean %s?", path_text(f, suggestion.nearest))
+        : is_near ? arena_format(arena, "did you mean %s?", path_text(f, meant))
                   : arena_format(arena, "remove it with `del(%s)`; or run: %s", path, alter(f, "ADD", name, type));
     say(f, is_refused && is_certain && !f->outline->may_not_arrive, source->writes.items, what, fix);
 }
