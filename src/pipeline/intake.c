@@ -225,7 +225,7 @@ uint64_t source_request_sync(Source *source)
         eventfd_write(fd, 1);
     else if (source->in_flight == 0)
         pthread_cond_broadcast(&source->committed);
-    return source->syncer.wanted;
+    return source->commons->is_rehearsal ? UINT64_MAX : source->syncer.wanted;
 }
 
 uint64_t source_synced(Source *source)

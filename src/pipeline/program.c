@@ -32,10 +32,10 @@ Program *setup_compile(Setup *setup, const VrlSource *sources, size_t count, Vrl
     VrlMessages messages = {.divert = setup->report->as_json ? add_to_report : NULL, setup};
     Program *program = vrl_compile(sources, count, &options, &messages);
     if (!messages.divert) {
-    report_hide(&messages.text, variables);
-    buf_add(&setup->report->text, buf_str(&messages.text));
-    setup->report->errors += messages.errors;
-    setup->report->warnings += messages.warnings;
+        report_hide(&messages.text, variables);
+        buf_add(&setup->report->text, buf_str(&messages.text));
+        setup->report->errors += messages.errors;
+        setup->report->warnings += messages.warnings;
     }
     buf_free(&messages.text);
     return program;

@@ -84,7 +84,8 @@ void diagnostic_add(const Program *program, VrlMessages *messages, Diagnostic di
     if (diagnostic.help)
         buf_format(out, "      = help: %s\n", diagnostic.help);
     if (messages->divert) {
-        messages->divert(messages->context, is_warning, (VrlSource){place.file, str_trim(buf_str(out)), place.line, place.column});
+        messages->divert(messages->context, is_warning,
+                         (VrlSource){place.file, str_trim(buf_str(out)), place.line, place.column});
         out->len = 0;
     }
 }

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import http.server
+import signal
 import threading
 import time
 

@@ -91,7 +91,7 @@ def test_what_can_fit_passes(millrace, columns, program):
 
 
 def test_vrls_own_messages_are_json_too(millrace):
-    found = findings(millrace, "a String", ".a = upcase!(\"x\")\n.b = nope")
+    found = findings(millrace, "a String", '.a = upcase!("x")\n.b = nope')
     assert [(severity, message[:6]) for severity, message in found] == [("warning", "[E620]"), ("error", "[E701]")]
 
 
