@@ -69,6 +69,16 @@ file(GLOB_RECURSE commands CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(millrace ${commands})
 target_link_libraries(millrace PRIVATE core)
 
+# The status page's files, as arrays of bytes.
+foreach(kind css html js)
+    set(asset ${CMAKE_SOURCE_DIR}/src/cli/monitor/web/page.${kind})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${asset})
+    file(READ ${asset} bytes HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+    file(CONFIGURE OUTPUT web/page_${kind}.h CONTENT "static const unsigned char page_${kind}[] = {${bytes}};\n")
+endforeach()
+set_property(SOURCE src/cli/monitor/page.c PROPERTY INCLUDE_DIRECTORIES ${CMAKE_BINARY_DIR}/web)
+
 file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.c)
 add_executable(unit-tests EXCLUDE_FROM_ALL ${unit_tests})
 target_link_libraries(unit-tests PRIVATE core cmocka)

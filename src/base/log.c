@@ -19,6 +19,15 @@ void log_configure(LogLevel least, bool as_json)
     json_lines = as_json;
 }
 
+bool log_is_json(void) { return json_lines; }
+
+void text_disarm(char *text, size_t len)
+{
+    for (size_t i = 0; i < len; i++)
+        if ((unsigned char)text[i] < ' ')
+            text[i] = ' ';
+}
+
 bool log_has_status_line(void) { return least_level <= LOG_INFO && !json_lines && isatty(STDERR_FILENO); }
 
 void log_set_status_line(const char *text)
@@ -50,10 +59,7 @@ static void print_text(Buf *line, Timestamp now, const char *level, const char *
     if (component)
         buf_format(line, "%s: ", component);
     buf_add(line, message);
-    // Messages quote events and servers, which must not be able to forge a line or drive the terminal.
-    for (size_t i = start; i < line->len; i++)
-        if ((unsigned char)line->ptr[i] < ' ')
-            line->ptr[i] = ' ';
+    text_disarm(line->ptr + start, line->len - start);
 }
 
 enum { KEPT_MESSAGES = 1024 };

@@ -10,6 +10,11 @@ typedef enum { LOG_DEBUG, LOG_INFO, LOG_WARN, LOG_ERROR, LOG_NOTHING } LogLevel;
 // Call before any thread starts. Until then: LOG_INFO and up, as text.
 void log_configure(LogLevel least, bool as_json);
 
+bool log_is_json(void);
+
+// Blanks control characters: events and servers must not be able to forge a line or drive the terminal.
+void text_disarm(char *text, size_t len);
+
 // `component` is the id that the user gave it in the config, or NULL for the process as a whole.
 PRINTF(3, 4) void log_write(LogLevel level, const char *component, const char *format, ...);
 #define log_debug(...) log_write(LOG_DEBUG, __VA_ARGS__)

@@ -35,6 +35,8 @@ typedef struct {
     X(import_whisper) \
     X(import_serve) \
     X(migrate) \
+    X(top) \
+    X(tap) \
     X(validate) \
     X(schema) \
     X(doctor) \

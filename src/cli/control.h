@@ -2,8 +2,8 @@
 //
 // A client sends one request, an object with a `command`, and gets objects back:
 //
-//     config    one: what monitor.h's monitor_describe() gives, and `pid`, `version`, `loaded` and `page`
-//     status    one: as monitor/status.h has it
+//     config    one: what monitor.h's monitor_describe() gives, and `pid`, `version` and `loaded`
+//     status    as monitor/status.h has it: one, or with `interval_ms` one for each, until the client hangs up
 //     replay    one, when that is done: `taken`, `stranded` and `remaining`
 //     tap       one for each interval, until the client hangs up: `events`, and perhaps a `warning`
 //
@@ -23,12 +23,20 @@ int control_connect(const char *data_dir, int64_t timeout_ms, Error *err);
 bool control_send(int fd, Value message, Error *err);
 bool control_receive(int fd, Arena *arena, Value *message, Error *err); // ERR_RETRY if the other side has gone
 
+// For a handler: waits for the request's `interval_ms`. False if it has none, the client has gone or the server closes.
+bool control_pause(int fd, Value request);
+
 // Of a message, or of an object in one. What is absent is null, NULL or zero.
 Value control_member(Value object, const char *name);
 const char *control_text(Arena *arena, Value object, const char *name);
 double control_number(Value object, const char *name);
 
 static inline Value text_or_null(const char *text) { return text ? value_string(str_of(text)) : value_null(); }
+
+// Flags that Vector's `top` and `tap` have.
+#define CONTROL_VECTOR_FLAGS                                                            \
+    OPTION_REFUSED("url", "name the running millrace with -c FILE or --data-dir DIR."), \
+        OPTION_IGNORED("no_reconnect", "the command always ends when millrace does.")
 
 // The socket's address by way of an open data folder, whose own path may be too long for one.
 #define CONTROL_SOCKET "control.sock"

@@ -32,6 +32,12 @@ static void send_error(int fd, Arena *arena, const Error *err)
     control_send(fd, RECORD(arena, {"error", text_or_null(err->text)}, {"kind", value_int(err->kind)}), &(Error){0});
 }
 
+bool control_pause(int fd, Value request)
+{
+    int interval_ms = (int)MIN(control_number(request, "interval_ms"), INT32_MAX);
+    return interval_ms > 0 && poll(&(struct pollfd){fd, POLLIN}, 1, interval_ms) == 0;
+}
+
 static void *serve_caller(void *argument)
 {
     Caller *caller = argument;

@@ -18,7 +18,7 @@ const Option common_flags[] = {
     OPTION(CommonFlags, version, OPT_BOOL, NULL, "Print the version.", .letter = 'V'),
     {.name = "internal_log_rate_limit",
      .type = OPT_IGNORED,
-     .help = "a repeated message is logged once in ten seconds.",
+     .help = "repeated messages are always folded.",
      .letter = 'i',
      .placeholder = "SECONDS"},
     {0},

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 typedef struct {
-    enum { DRAW_DOT, DRAW_MERMAID, DRAW_JSON } format;
+    enum { DRAW_TEXT, DRAW_DOT, DRAW_MERMAID, DRAW_JSON } format;
     bool json;
 } Drawing;
 
@@ -66,6 +66,36 @@ static void draw_json(Arena *arena, const Component *component)
     puts("]}");
 }
 
+// A component with several inputs is drawn in full only the first time.
+static void draw_readers(Arena *arena, const Component *from, const char *indent, bool *drawn)
+{
+    size_t left = 0;
+    VEC_EACH (output, &from->outputs)
+        left += output->readers.count;
+    VEC_EACH (output, &from->outputs) {
+        VEC_EACH (item, &output->readers) {
+            const Component *reader = *item;
+            bool is_new = !drawn[reader->index], is_last = --left == 0;
+            drawn[reader->index] = true;
+            printf("%s%s─%s%s▶ %s (%s)\n", indent, is_last ? "└" : "├", output->name ? output->name : "",
+                   output->name ? "─" : "", reader->id, is_new ? reader->type->name : "see above");
+            if (is_new)
+                draw_readers(arena, reader, arena_format(arena, "%s%s   ", indent, is_last ? " " : "│"), drawn);
+        }
+    }
+}
+
+static void draw_text(Arena *arena, const Graph *graph)
+{
+    bool *drawn = ARENA_ARRAY(arena, bool, graph->components.count);
+    VEC_EACH (component, &graph->components) {
+        if ((*component)->inputs.count == 0) {
+            printf("%s (%s)\n", (*component)->id, (*component)->type->name);
+            draw_readers(arena, *component, "", drawn);
+        }
+    }
+}
+
 static bool graph_run(void *self, const Invocation *call, Error *err)
 {
     static const struct {
@@ -81,17 +111,22 @@ static bool graph_run(void *self, const Invocation *call, Error *err)
     if (!graph)
         return false;
     size_t format = drawing->json ? DRAW_JSON : drawing->format;
-    fputs(formats[format].before, stdout);
-    VEC_EACH (component, &graph->components)
-        formats[format].draw(call->arena, *component);
-    fputs(formats[format].after, stdout);
+    if (format == DRAW_TEXT) {
+        draw_text(call->arena, graph);
+    } else {
+        fputs(formats[format].before, stdout);
+        VEC_EACH (component, &graph->components)
+            formats[format].draw(call->arena, *component);
+        fputs(formats[format].after, stdout);
+    }
     graph_free(graph);
     return true;
 }
 
 static const Option options[] = {
-    OPTION(Drawing, format, OPT_CHOICE, "dot", "Graphviz's language, Mermaid's, or a JSON line for each component.",
-           CHOICES("dot", "mermaid", "json")),
+    OPTION(Drawing, format, OPT_CHOICE, "text",
+           "A tree from each source, Graphviz's language, Mermaid's, or a JSON line for each component.",
+           CHOICES("text", "dot", "mermaid", "json")),
     OPTION(Drawing, json, OPT_BOOL, NULL, "The same as `--format json`."),
     {0},
 };

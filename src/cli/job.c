@@ -117,7 +117,7 @@ bool job_run(const JobPlan *plan, Error *err)
         plan->started(plan->context, run.first_graph);
 
     bool has_finished = serve(&run);
-    bool ok = pipeline_stop(run.pipeline, err) &&
+    bool ok = monitor_stop(run.monitor, err) &&
               (!plan->must_finish || check_outcome(has_finished, rejects_before, pipeline_rejects(run.pipeline), err));
     if (plan->tick)
         plan->tick(plan->context, run.first_graph);

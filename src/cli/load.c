@@ -1,13 +1,17 @@
 // How commands come by their config, and print what they find.
 #include "cli/command.h"
 
+#include "base/log.h"
 #include "codec/json.h"
 
 #include <stdio.h>
 
 void command_print_report(Report *report, Error *err)
 {
-    fputs(buf_text(&report->text), report->as_json ? stdout : stderr);
+    if (log_is_json() && !report->as_json && report->text.len > 0)
+        log_write(report->errors ? LOG_ERROR : LOG_WARN, NULL, "%s", buf_text(&report->text));
+    else
+        fputs(buf_text(&report->text), report->as_json ? stdout : stderr);
     buf_free(&report->text);
     if (report->errors > 0)
         error_set(err, ERR_CONFIG, "the config has %zu error%s", report->errors, report->errors == 1 ? "" : "s");

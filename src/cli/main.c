@@ -155,7 +155,9 @@ int main(int argc, char **argv)
     if (dispatch(&arena, (TextList){(const char **)argv + 1, (size_t)argc - 1}, &err) &&
         ((fflush(stdout) == 0 && !ferror(stdout)) || fail_errno(&err, "writing the output")))
         return EXIT_SUCCESS;
-    if (err.text[0])
+    if (err.text[0] && log_is_json())
+        log_error(NULL, "%s", err.text);
+    else if (err.text[0])
         fprintf(stderr, "millrace: %s\n", err.text);
     return err.kind == ERR_CONFIG ? EX_CONFIG : EXIT_FAILURE;
 }

@@ -3,7 +3,6 @@
 #include "cli/signals.h"
 
 #include "base/map.h"
-#include "base/number.h"
 #include "base/thread.h"
 #include "codec/json.h"
 #include "pipeline/backlog.h"
@@ -30,26 +29,13 @@ typedef struct {
     VEC(Group *) groups;
 } Rejects;
 
-// A reason without the values that it quotes, so that rejects with one cause fall together.
-static void add_cause(Buf *key, Str reason)
-{
-    bool in_quotes = false;
-    for (size_t i = 0; i < reason.len; i++) {
-        char c = reason.ptr[i];
-        i += in_quotes && c == '\\';
-        in_quotes ^= c == '"';
-        if (!in_quotes && !is_digit(c) && c != '.' && c != '-')
-            buf_add_char(key, c);
-    }
-}
-
 static void count_in_group(Rejects *rejects, const Reject *reject, Value record)
 {
     AUTO(buf_free) Buf key = {0};
     wire_put_str(&key, reject->component);
     wire_put_str(&key, str_of(reject->fault.column ? reject->fault.column : ""));
     size_t without_cause = key.len;
-    add_cause(&key, str_of(reject->fault.reason));
+    wire_put_u64(&key, reject_cause(reject));
     if (rejects->groups.count >= MAX_GROUPS && !map_get(&rejects->groups_by_cause, buf_str(&key)))
         key.len = without_cause;
     MapEntry *entry = map_claim(&rejects->groups_by_cause, buf_str(&key));

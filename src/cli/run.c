@@ -13,9 +13,12 @@ typedef struct {
     int64_t watch_interval_ms;
 } Runner;
 
-const char default_config[] = "sources:\n"
+const char default_config[] = "api:\n"
+                              "  enabled: true\n"
+                              "sources:\n"
                               "  host:\n"
                               "    type: host_metrics\n"
+                              "    second_scrape_secs: 2\n"
                               "sinks:\n"
                               "  clickhouse:\n"
                               "    type: clickhouse\n"
@@ -28,14 +31,14 @@ static void greet(void *context, const Graph *graph)
 {
     const ConfigInput *input = context;
     const char *data_dir = graph->config->globals.data_dir, *given = input->data_dir;
-    if (config_is_given(input)) {
+    if (config_is_given(input) || log_is_json()) {
         log_info(NULL, "millrace " MILLRACE_VERSION " is running, with its data in %s", data_dir);
         return;
     }
     fprintf(stderr,
             "No config was given, so millrace collects this host's metrics every 15 seconds into the table\n"
             "`metrics` of its embedded ClickHouse, and keeps them for 30 days in %s.\n"
-            "While it runs, or after Ctrl-C, try:\n\n"
+            "The status page above charts them. While it runs, or after Ctrl-C, try:\n\n"
             "    %s%s%s query \"SELECT metric_name, argMax(value, timestamp) FROM metrics GROUP BY 1 ORDER BY 1\"\n\n"
             "To run a pipeline of your own: millrace run -c FILE\n\n",
             data_dir, program_invocation_name, given ? " --data-dir " : "", given ? given : "");
@@ -65,7 +68,7 @@ static const Option options[] = {
     OPTION_NAMED("watch_config_poll_interval_seconds", Runner, watch_interval_ms, OPT_SECONDS, "0.5",
                  "How often --watch-config looks at the files.", .placeholder = "SECONDS", .positive = true),
     OPTION_IGNORED("watch_config_method", "the files are always polled, which works on every file system"),
-    OPTION_IGNORED("internal_log_rate_limit", "a repeated message is logged once in ten seconds"),
+    OPTION_IGNORED("internal_log_rate_limit", "repeated messages are always folded"),
     {0},
 };
 

@@ -30,6 +30,11 @@ typedef struct {
     struct {
         bool enabled, require_healthy;
     } healthchecks;
+    struct {
+        bool enabled;
+        const char *address;
+        TextList hosts;
+    } api;
     ProxyOptions proxy;
     enum { WILDCARDS_STRICT, WILDCARDS_RELAXED } wildcard_matching;
     const ConfigNode *acknowledgements, *log_namespace; // only checked

@@ -4,6 +4,7 @@
 #include "config/options.h"
 #include "config/secret.h"
 #include "event/path.h"
+#include "net/resolve.h"
 
 #define MEMBER(member) __typeof__(((Globals *)0)->member)
 
@@ -36,6 +37,17 @@ static const Option healthchecks_options[] = {
     {0},
 };
 
+static const Option api_options[] = {
+    OPTION(MEMBER(api), enabled, OPT_BOOL, "false", "Whether to serve them. With no config, they are served."),
+    OPTION(MEMBER(api), address, OPT_TEXT, NULL,
+           "Where to listen. By default `127.0.0.1:8686` or, if that is taken, one of the next nine ports."),
+    OPTION(MEMBER(api), hosts, OPT_TEXTS, NULL,
+           "Names that URLs may use, beside IP addresses, `localhost` and the host's own name."),
+    OPTION_IGNORED("graphql", "`top` and `tap` use a private socket."),
+    OPTION_IGNORED("playground", "the status page is served in its place."),
+    {0},
+};
+
 static const Option schema_options[] = {
     OPTION(Globals, log_namespace, OPT_NODE, NULL, "Only `false` is supported."),
     OPTION_IGNORED("enabled", "millrace does not track the schemas of events between components."),
@@ -60,7 +72,7 @@ const Option global_options[] = {
     OPTION(Globals, acknowledgements, OPT_NODE, NULL, "Always on; `false` gets a warning."),
     OPTION_SUBTABLE("schema", "The layout of logs.", schema_options),
     OPTION(Globals, proxy, OPT_GROUP, NULL, "The proxy for sinks that name none.", .group = proxy_options),
-    OPTION_IGNORED("api", "millrace serves no API."),
+    OPTION(Globals, api, OPT_GROUP, NULL, "The status page, with `/metrics` and `/health`.", .group = api_options),
     OPTION(Globals, tests, OPT_NODE, NULL, "Tests of the transforms, for `millrace test`."),
     OPTION_IGNORED("telemetry", NO_INTERNAL_METRICS),
     OPTION_IGNORED("expire_metrics", NO_INTERNAL_METRICS),
@@ -133,6 +145,11 @@ static void complete_globals(Config *config, const ConfigNode *root, const char 
     if (globals->timezone && !(globals->zone = zone_find(str_of(globals->timezone))) && timezone)
         report_error(report, timezone->place, "timezone: %s is not a time zone, such as Europe/Oslo, UTC or local",
                      node_describe(timezone).text);
+
+    Error err;
+    const ConfigNode *address = node_get(node_get(root, "api"), "address");
+    if (address && globals->api.address && !host_port_parse(str_of(globals->api.address), &(HostPort){0}, &err))
+        report_error(report, address->place, "api.address: %s", err.text);
 
     check_log_schema(arena, node_get(root, "log_schema"), report);
     config_check_acknowledgements(arena, globals->acknowledgements, "acknowledgements", report);

@@ -54,7 +54,7 @@ void parcel_reject(Parcel *parcel, const Event *row, Fault fault)
     Flight *flight = flight_of(parcel);
     Reject reject = {str_of(flight->sink->component->id), fault, *row, .destination = parcel->lane.destination};
     reject_trace_back(&reject);
-    reject_keep(&flight->rejects, &reject, &flight->sink->reject_gate);
+    reject_keep(&flight->rejects, &reject);
     flight->rows_rejected++;
 }
 
@@ -212,10 +212,15 @@ static void *sender_run(void *argument)
     AUTO(mem_free) void *sender = mem_alloc(sink->type->sender_size);
     for (Flight *flight; (flight = next_flight(sink)); arena_reset(&arena)) {
         Error err;
-        if (attempt(flight, &arena, sender, &err))
+        int64_t started_ns = stopwatch_now_ns();
+        stopwatch_lap_ns();
+        if (attempt(flight, &arena, sender, &err)) {
+            timing_add_wait(&sink->timing, started_ns);
             count_delivery(flight);
-        else
+        } else {
             retry_later(flight, &err);
+        }
+        timing_add_lap(&sink->timing);
     }
     if (sink->type->sender_release)
         sink->type->sender_release(sender);
@@ -352,12 +357,14 @@ SinkStatus sink_status(Sink *sink)
 {
     AUTO(arena_free) Arena arena = {0};
     LOCK(&sink->lock);
-    SinkStatus status = {sink->deliveries, .troubled = sink->troubled};
+    SinkStatus status = {sink->deliveries, .troubled = sink->troubled, .oldest = INT64_MAX, .timing = &sink->timing};
     VEC_EACH (prefix, &sink->prefixes) {
         LaneSizes lanes = spool_lanes(sink->commons->spool, *prefix, &arena);
         VEC_EACH (lane, &lanes) {
             status.waiting_rows += lane->rows;
             status.waiting_bytes += lane->bytes;
+            Run first = spool_run(sink->commons->spool, lane->name, (Extent){0, UINT64_MAX}, (RunLimits){.blocks = 1});
+            status.oldest = first.blocks ? MIN(status.oldest, first.oldest) : status.oldest;
         }
     }
     return status;

@@ -49,7 +49,8 @@ struct Sink {
     Pace pace;
     Cancel *cancel;
     VEC(pthread_t) senders;
-    LogGate reject_gate, shedding_gate;
+    LogGate shedding_gate;
+    Timing timing;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;

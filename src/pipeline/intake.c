@@ -121,6 +121,9 @@ static void recycle(Source *source, Job *job)
 void source_submit(Source *source, Batch *batch)
 {
     Job *job = job_of(batch);
+    job->submitted_ns = stopwatch_now_ns();
+    if (source->stage)
+        timing_add_lap(&source->stage->timing);
     LOCK(&source->lock);
     if (batch->bytes.len == 0 && batch->events.count == 0 && !batch->context && !batch->replaces &&
         job->commit.bytes.len == 0) {
@@ -151,6 +154,8 @@ void source_commit(Job *job)
         pthread_mutex_unlock(&source->lock);
         bool saved = !source->commons->is_rehearsal &&
                      spool_append(source->commons->spool, &job->commit, source->stage ? ROOM_PLAIN : ROOM_RESERVE);
+        if (source->stage)
+            timing_add_wait(&source->stage->timing, job->submitted_ns);
         pthread_mutex_lock(&source->lock);
         source->lost_data |= !saved;
         source->oldest = job->next_of_source;

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/thread.h"
+#include "pipeline/stopwatch.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>
@@ -61,9 +62,8 @@ static Reading copy_reading(Arena *arena, Reading from)
 
 void readings_add(Readings *out, Reading reading) { VEC_PUSH_IN(out->arena, out, copy_reading(out->arena, reading)); }
 
-Readings meters_read(Arena *arena)
+static Readings read_probes(Readings readings)
 {
-    Readings readings = {.arena = arena};
     LOCK(&lock);
     for (Probe *probe = TAILQ_FIRST(&probes); probe; probe = TAILQ_NEXT(probe, link))
         probe->read(probe->context, &readings);
@@ -80,6 +80,14 @@ Readings meters_read(Arena *arena)
         }
     }
     return readings;
+}
+
+Readings meters_read(Arena *arena) { return read_probes((Readings){.arena = arena}); }
+
+Readings meters_read_timed(Arena *arena)
+{
+    stopwatch_wind();
+    return read_probes((Readings){.arena = arena, .is_timed = true});
 }
 
 static void meter_read(void *context, Readings *out)

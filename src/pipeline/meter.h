@@ -22,9 +22,13 @@ typedef struct {
     Reading *items;
     size_t count, capacity;
     Arena *arena;
+    bool is_timed;
 } Readings;
 
 Readings meters_read(Arena *arena); // all of it is in the arena
+
+// The same, and winds the stopwatch. Its counts, named `timed_...`, mean something only from one such call to the next.
+Readings meters_read_timed(Arena *arena);
 
 // `read` runs under the registry's lock, so never after probe_remove() has returned. It may take a lock of its own,
 // if none of these functions is called with that lock held.

@@ -48,6 +48,8 @@ const Config *pipeline_config(const Pipeline *pipeline)
     return pipeline->graphs.items[pipeline->graphs.count - 1]->config;
 }
 
+Spool *pipeline_spool(const Pipeline *pipeline) { return pipeline->commons.spool; }
+
 void pipeline_interrupt(Pipeline *pipeline, PipelineNews news)
 {
     if (news == PIPELINE_STOP)

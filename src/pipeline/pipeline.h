@@ -33,6 +33,7 @@ void pipeline_interrupt(Pipeline *pipeline, PipelineNews news);
 bool pipeline_reload(Pipeline *pipeline, Graph *graph, Error *err);
 
 const Config *pipeline_config(const Pipeline *pipeline);
+Spool *pipeline_spool(const Pipeline *pipeline); // any thread may use it
 
 // Starts a replay, which is borrowed until PIPELINE_REPLAYED or the stop. False if one is running.
 bool pipeline_replay(Pipeline *pipeline, Replay *replay);

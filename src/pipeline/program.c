@@ -1,5 +1,6 @@
 #include "pipeline/program.h"
 
+#include "base/fold.h"
 #include "config/options.h"
 #include "config/secret.h"
 #include "pipeline/graph.h"
@@ -120,7 +121,7 @@ bool condition_holds(Condition *condition, Arena *arena, const Event *event)
     Error failure;
     bool holds = condition_test(condition, arena, event, &failure);
     if (*failure.text)
-        log_gated(&condition->failures, LOG_WARN, condition->component, "a condition failed, and counts as false: %s",
-                  failure.text);
+        log_folded(condition->component, cause_of(str_of(failure.text)),
+                   "a condition failed, and counts as false: %s. Handle the error with `??`", failure.text);
     return holds;
 }

@@ -18,7 +18,6 @@ typedef struct {
     Program *program;
     EventType types;
     const char *component;
-    LogGate failures;
 } Condition;
 
 // `option` names it in messages. Release it even after a failure.

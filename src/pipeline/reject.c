@@ -1,5 +1,6 @@
 #include "pipeline/reject.h"
 
+#include "base/fold.h"
 #include "codec/packed.h"
 
 static const char *const type_names[] = {[EVENT_LOG] = "log", [EVENT_METRIC] = "metric", [EVENT_TRACE] = "trace"};
@@ -14,7 +15,14 @@ void reject_trace_back(Reject *reject)
             (Reject){reject->component, reject->fault, origin->event, str_of(origin->component), reject->component};
 }
 
-void reject_keep(Buf *out, const Reject *reject, LogGate *gate)
+uint64_t reject_cause(const Reject *reject)
+{
+    uint64_t parts[] = {str_hash(reject->component), str_hash(str_of(reject->fault.column ? reject->fault.column : "")),
+                        cause_of(str_of(reject->fault.reason))};
+    return str_hash((Str){(const char *)parts, sizeof parts});
+}
+
+void reject_keep(Buf *out, const Reject *reject)
 {
     const Fault *fault = &reject->fault;
     Field all[] = {
@@ -39,8 +47,10 @@ void reject_keep(Buf *out, const Reject *reject, LogGate *gate)
         record.count += all[i].value.kind != VALUE_NULL;
     }
     packed_put(out, value_object(&record));
-    log_gated(gate, LOG_WARN, NULL, "%.*s: rejected an event, kept for `millrace rejects list`: %s",
-              STR_ARG(reject->component), fault->reason);
+
+    char id[256] = {0};
+    mem_copy(id, reject->component.ptr, MIN(reject->component.len, sizeof id - 1));
+    log_folded(id, reject_cause(reject), "rejected an event, kept for `millrace rejects list`: %s", fault->reason);
 }
 
 static Value member(Value record, const char *name)

@@ -20,8 +20,10 @@ typedef struct {
 // For a sink's reject: if a remap had failed on the event, that is where its replay is to start.
 void reject_trace_back(Reject *reject);
 
-// Appends the reject, and tells the log if the gate lets it.
-void reject_keep(Buf *out, const Reject *reject, LogGate *gate);
+// Appends the reject, and tells the log of each cause.
+void reject_keep(Buf *out, const Reject *reject);
+
+uint64_t reject_cause(const Reject *reject); // the same for those that differ only in their values
 
 // Reads the next one of a block, and also gives it as an object. Both borrow from the block and the arena.
 bool reject_next(Arena *arena, Wire *block, Reject *reject, Value *record);

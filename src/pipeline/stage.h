@@ -17,6 +17,7 @@
 #include "pipeline/observer.h"
 #include "pipeline/reject.h"
 #include "pipeline/source.h"
+#include "pipeline/stopwatch.h"
 
 // Events. For a source or a transform, what came in or was made is sent, dropped or rejected; for a sink, `sent` is
 // the rows that went into the spool.
@@ -36,7 +37,7 @@ typedef struct {
     Source *source;
     Sink *sink;
     Deliveries deliveries; // of its sinks that have stopped
-    LogGate reject_gate;
+    Timing timing;
     Probe *probe;
 
     pthread_mutex_t tally_lock;
@@ -71,6 +72,7 @@ typedef struct Job {
     Stage *stage; // NULL for a batch of replayed rejects
     Commit commit;
     size_t charged_bytes;
+    int64_t submitted_ns; // by the stopwatch
     bool done;
     struct Job *next_queued, *next_of_source;
 } Job;
@@ -135,7 +137,9 @@ int64_t sink_progress_ms(Sink *sink); // when it last changed mode or finished a
 typedef struct {
     Deliveries deliveries;
     uint64_t waiting_rows, waiting_bytes;
-    size_t troubled; // destinations in an outage
+    size_t troubled;      // destinations in an outage
+    int64_t oldest;       // Unix seconds, if any rows wait
+    const Timing *timing; // of its senders
 } SinkStatus;
 SinkStatus sink_status(Sink *sink);
 

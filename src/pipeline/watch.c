@@ -1,7 +1,10 @@
 // The names are Vector's, where it has one, so that dashboards carry over.
 #include "pipeline/stage.h"
 
+#include "base/file.h"
 #include "pipeline/backlog.h"
+
+#include <unistd.h>
 
 static void add(Readings *out, Reading about, const char *name, MeterKind kind, uint64_t value)
 {
@@ -17,6 +20,20 @@ static Tally read_tally(Stage *stage)
     return stage->tally;
 }
 
+static void add_seconds(Readings *out, Reading about, const char *name, int64_t ns)
+{
+    about.name = name;
+    about.value = (double)ns / NANOS_PER_SECOND;
+    readings_add(out, about);
+}
+
+static void read_timing(Readings *out, Reading about, const Timing *own, const Timing *senders)
+{
+    add_seconds(out, about, "timed_cpu_seconds", own->cpu_ns + senders->cpu_ns);
+    add_seconds(out, about, "timed_wait_seconds", own->waited_ns + senders->waited_ns);
+    add(out, about, "timed_waits", METER_COUNTER, (uint64_t)(own->waits + senders->waits));
+}
+
 static void read_stage(void *context, Readings *out)
 {
     Stage *stage = context;
@@ -24,11 +41,15 @@ static void read_stage(void *context, Readings *out)
     Reading about = {stage->wired->id, .component_kind = component_kind_name(type->kind), .component_type = type->name};
     SinkStatus status = stage->sink ? sink_status(stage->sink) : (SinkStatus){0};
     Tally tally = read_tally(stage);
+    if (out->is_timed)
+        read_timing(out, about, &stage->timing, stage->sink ? status.timing : &(Timing){0});
     if (stage->sink) {
         const Deliveries *earlier = &stage->deliveries, *now = &status.deliveries;
         add(out, about, "buffer_received_events_total", METER_COUNTER, tally.sent);
         add(out, about, "buffer_size_events", METER_GAUGE, status.waiting_rows);
         add(out, about, "buffer_size_bytes", METER_GAUGE, status.waiting_bytes);
+        add(out, about, "buffer_oldest_event_age_seconds", METER_GAUGE,
+            (uint64_t)MAX(timestamp_now().seconds - status.oldest, 0));
         add(out, about, "component_failing_destinations", METER_GAUGE, status.troubled);
         add(out, about, "component_possibly_doubled_events_total", METER_COUNTER,
             earlier->possibly_doubled + now->possibly_doubled);
@@ -54,9 +75,23 @@ void stage_unwatch(Stage *stage)
     stage->probe = NULL;
 }
 
+static void read_process(Readings *out)
+{
+    struct timespec cpu;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    add_seconds(out, (Reading){0}, "process_cpu_seconds_total", cpu.tv_sec * NANOS_PER_SECOND + cpu.tv_nsec);
+    Buf pages = {.arena = out->arena}; // all, then those resident
+    const char *resident =
+        file_read("/proc/self/statm", KIB, &pages, &(Error){0}) ? strchr(buf_text(&pages), ' ') : NULL;
+    if (resident)
+        add(out, (Reading){0}, "process_resident_memory_bytes", METER_GAUGE,
+            strtoull(resident, NULL, 10) * (uint64_t)getpagesize());
+}
+
 static void read_commons(void *context, Readings *out)
 {
     Commons *commons = context;
+    read_process(out);
     add(out, (Reading){0}, "spool_size_bytes", METER_GAUGE, spool_disk_bytes(commons->spool));
     add(out, (Reading){0}, "rejects_waiting_events", METER_GAUGE, rejects_waiting(commons->spool).rows);
     add(out, (Reading){0}, "batches_in_memory_bytes", METER_GAUGE, commons->batch_bytes);

@@ -1,5 +1,6 @@
 #include "pipeline/stage.h"
 
+#include "pipeline/tap.h"
 #include "pipeline/transform.h"
 
 // A slice ends at whichever comes first. Both keep it within a core's own cache.
@@ -22,7 +23,7 @@ typedef struct {
 } Station;
 
 struct Work {
-    Arena arena;
+    Arena arena, tap_arena;
     Station *stations;
     size_t count;
 
@@ -30,10 +31,11 @@ struct Work {
 
     Job *job;
     Station *current;
-    const Event *input;   // that the current transform is working on
-    size_t gathered;      // events emitted since the last slice
-    bool has_turn;        // at serial transforms
-    size_t waiting_bytes; // of the arena, for events that wait for that turn
+    bool is_tapped, is_timed; // for this batch
+    const Event *input;       // that the current transform is working on
+    size_t gathered;          // events emitted since the last slice
+    bool has_turn;            // at serial transforms
+    size_t waiting_bytes;     // of the arena, for events that wait for that turn
     Buf lane, rejects;
     size_t reject_count;
 
@@ -42,6 +44,23 @@ struct Work {
 };
 
 static const SinkType *sink_type(const Station *station) { return (const SinkType *)station->wired->type; }
+
+// The time until now goes to the station that was current.
+static void turn_to(Work *work, Station *station)
+{
+    if (UNLIKELY(work->is_timed))
+        timing_add_lap(&work->current->stage->timing);
+    work->current = station;
+}
+
+static void begin_batch(Work *work, Job *job, Station *first)
+{
+    work->job = job;
+    work->current = first;
+    work->is_tapped = taps_have_room();
+    work->is_timed = work->count > 0 && stopwatch_is_running();
+    stopwatch_lap_ns();
+}
 
 Work *work_new(const Stages *stages)
 {
@@ -76,6 +95,7 @@ void work_free(Work *work)
     }
     free(work->stations);
     arena_free(&work->arena);
+    arena_free(&work->tap_arena);
     buf_free(&work->lane);
     buf_free(&work->rejects);
     free(work);
@@ -102,6 +122,8 @@ void work_emit(Work *work, Port port, const Event *event)
     }
     const Origin *origin = UNLIKELY(event->failure) ? origin_of_failure(work) : NULL;
     Station *from = work->current;
+    if (UNLIKELY(work->is_tapped))
+        taps_offer(&work->tap_arena, from->wired, port, event);
     bool taken = false;
     VEC_EACH (reader, &from->wired->outputs.items[port].readers) {
         if ((*reader)->type->takes & event->type) {
@@ -149,7 +171,7 @@ void work_reject(Work *work, const Event *event, Fault fault)
                      .destination = work->destination};
     if (station->encoder)
         reject_trace_back(&reject);
-    reject_keep(&work->rejects, &reject, &station->stage->reject_gate);
+    reject_keep(&work->rejects, &reject);
     work->reject_count++;
     station->tally.rejected++;
 }
@@ -191,11 +213,11 @@ static void run_transform(Work *work, Station *station)
     ArenaMark mark = arena_mark(&work->arena);
     size_t limit = arena_used(&work->arena) + 8 * slice_bytes;
     VEC_EACH (event, &station->inbox) {
-        work->current = station;
         work->input = event;
         type->apply(station->self, work, event);
         if (UNLIKELY(work->arena.chunk != mark.chunk && arena_used(&work->arena) > limit)) {
             run_from(work, station + 1, false);
+            turn_to(work, station);
             arena_rewind(&work->arena, mark);
         }
     }
@@ -221,7 +243,7 @@ static bool run_from(Work *work, Station *first, bool may_leave)
     for (Station *station = first; station < work->stations + work->count; station++) {
         if (station->inbox.count == 0)
             continue;
-        work->current = station;
+        turn_to(work, station);
         if (LIKELY(!station->wired->is_serial)) {
             (station->encoder ? run_sink : run_transform)(work, station);
         } else if (!run_serial(work, station, may_leave)) {
@@ -245,7 +267,7 @@ static void run_slice(Work *work, bool may_leave)
         arena_reset(&work->arena);
     work->waiting_bytes = arena_used(&work->arena);
     work->gathered = 0;
-    work->current = source;
+    turn_to(work, source);
 }
 
 void work_checkpoint(Work *work)
@@ -305,11 +327,13 @@ static void finish_batch(Work *work)
 {
     run_slice(work, false);
     for (Station *station = work->stations; station < work->stations + work->count; station++) {
-        work->current = station;
-        if (station->is_encoding && !station->is_shedding)
+        if (station->is_encoding && !station->is_shedding) {
+            turn_to(work, station);
             sink_type(station)->finish(station->self, station->encoder, work);
+        }
         station->is_encoding = false;
     }
+    turn_to(work, NULL);
     if (work->reject_count > 0) {
         Block block = {buf_str(&work->rejects), work->reject_count, work->rejects.len};
         commit_add_block(&work->job->commit, REJECTS_LANE, block);
@@ -336,9 +360,8 @@ static void announce_range(Work *work, const TimeRange *range)
 
 void work_run(Work *work, Job *job)
 {
-    work->job = job;
+    begin_batch(work, job, &work->stations[job->stage ? job->stage->wired->index : 0]); // a replay finds its own
     work->has_turn = !job->source;
-    work->current = &work->stations[job->stage ? job->stage->wired->index : 0]; // a replay finds its own
     if (job->batch.replaces)
         announce_range(work, job->batch.replaces);
     VEC_EACH (event, &job->batch.events) {
@@ -352,9 +375,9 @@ void work_run(Work *work, Job *job)
 
 void work_prompt(Work *work, Job *job, const Stage *stage, void (*hook)(void *self, Work *work))
 {
-    work->job = job;
+    Station *station = &work->stations[stage->wired->index];
+    begin_batch(work, job, station);
     work->has_turn = true;
-    Station *station = work->current = &work->stations[stage->wired->index];
     pthread_mutex_lock(&station->stage->serial_lock);
     hook(station->self, work);
     pthread_mutex_unlock(&station->stage->serial_lock);

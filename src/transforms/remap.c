@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/fold.h"
 #include "pipeline/observer.h"
 #include "pipeline/outline.h"
 #include "pipeline/program.h"
@@ -15,7 +16,6 @@ typedef struct {
     const char *id, *metadata_key;
     EventPath message_path, metadata_path;
     Port dropped;
-    LogGate failures;
 } Remap;
 
 static bool read_source(Setup *setup, const char *option, const char *path, VrlSource *source)
@@ -134,8 +134,9 @@ static void handle_stop(Remap *r, Work *work, Event *event, VrlOutcome outcome, 
         return;
     }
     if (has_failed)
-        log_gated(&r->failures, LOG_WARN, r->id, "the program failed, so the event %s: %s",
-                  drops ? "is dropped" : "goes on unchanged", vrl_explain(r->program, run, arena));
+        log_folded(r->id, (uintptr_t)run->culprit,
+                   "the program failed, so the event %s: %s. Handle the error with `??`, or `value, err = ...`",
+                   drops ? "is dropped" : "goes on unchanged", vrl_explain(r->program, run, arena));
     if (has_failed && r->drop_on_error == SWITCH_UNSET && !event->failure)
         event->failure = arena_format(arena, "remap %s: %s", r->id, vrl_explain(r->program, run, arena));
     if (drops)

@@ -63,8 +63,8 @@ def test_validate_writes_nothing_to_the_data_folder(millrace):
 
 
 def test_warnings_fail_only_on_request(millrace):
-    config = millrace.config(SOURCE + SINK + "api: {enabled: true}\n")
-    assert "config.yaml:3:1: warning: api has no effect" in millrace.run("validate", config).stderr
+    config = millrace.config(SOURCE + SINK + "expire_metrics_secs: 5\n")
+    assert "config.yaml:3:1: warning: expire_metrics_secs has no effect" in millrace.run("validate", config).stderr
     millrace.run("validate", "--deny-warnings", config, code=78)
 
 
@@ -110,9 +110,14 @@ def test_graph_shows_named_outputs_and_quotes_ids(millrace):
             "sinks": {"end": {"type": "blackhole", "inputs": ["r.*"]}},
         }
     )
-    dot = millrace.run("graph", "-c", config).stdout
+    dot = millrace.run("graph", "--format", "dot", "-c", config).stdout
     assert '"a \\"b\\"" -> "r"\n' in dot
     assert '"r" -> "end" [label="x"]\n' in dot
+    assert millrace.run("graph", config).stdout.splitlines()[1:] == [
+        "└─▶ r (route)",
+        "    ├─x─▶ end (blackhole)",
+        "    └─_unmatched─▶ end (see above)",
+    ]
     mermaid = millrace.run("graph", "--format", "mermaid", config).stdout
     assert 'n0[/"a #34;b#34;"/]\n' in mermaid
     assert 'n1 -->|"x"| n2\n' in mermaid

@@ -224,7 +224,7 @@ TEST(config_globals_that_we_lack_are_refused_or_warned_of)
 {
     expect_report("c.yaml", "secret: {a: {type: file}}", "c.yaml:1:10: error: secret.a.path is required");
     expect_report("c.yaml", "schema: {log_namespace: true}", "error: schema.log_namespace is not supported");
-    expect_report("c.yaml", "api: {enabled: true}", "c.yaml:1:1: warning: api has no effect");
+    expect_report("c.yaml", "telemetry: {}", "c.yaml:1:1: warning: telemetry has no effect");
     expect_report("c.yaml", "acknowledgements: false", "warning: acknowledgements has no effect");
     expect_report("c.yaml", "timezone: Mars/Olympus",
                   "c.yaml:1:11: error: timezone: \"Mars/Olympus\" is not a time zone");

@@ -3,6 +3,9 @@
 #include "base/seahash.h"
 #include "base/thread.h"
 #include "cli/control.h"
+#include "cli/monitor/page.h"
+#include "cli/monitor/status.h"
+#include "cli/monitor/tapping.h"
 #include "codec/packed.h"
 
 #include <unistd.h>
@@ -11,11 +14,12 @@ struct Monitor {
     Pipeline *pipeline;
     const Graph *graph;
     ControlServer *control;
+    Page *page;
     bool is_replaying;
 
     pthread_mutex_t lock;
     Arena arena;
-    Value config; // in the arena
+    Value config, tappable; // in the arena
 
     pthread_cond_t changed;
     Replay *replay; // of the caller whose turn it is
@@ -67,22 +71,23 @@ Value monitor_describe(Arena *arena, const Graph *graph)
                                      {"digest", digest_of(&scratch, graph->config->root)}));
 }
 
-static void publish(Monitor *monitor)
+static void describe(Monitor *monitor)
 {
     LOCK(&monitor->lock);
     Arena *arena = &monitor->arena;
     arena_reset(arena);
     monitor->config = monitor_describe(arena, monitor->graph);
+    monitor->tappable = tap_list_names(arena, monitor->graph);
     Object *config = monitor->config.object;
     object_set(arena, config, KEY("pid"), value_int(getpid()));
     object_set(arena, config, KEY("version"), text_or_null(MILLRACE_VERSION));
     object_set(arena, config, KEY("loaded"), value_timestamp(timestamp_now()));
 }
 
-static Value read_config(Monitor *monitor, Arena *arena)
+static Value read_shared(Monitor *monitor, Arena *arena, const Value *shared)
 {
     LOCK(&monitor->lock);
-    return value_clone(arena, monitor->config);
+    return value_clone(arena, *shared);
 }
 
 // Has the pipeline's thread run it, after those of other callers. False if millrace stopped first.
@@ -128,13 +133,33 @@ static bool serve_replay(Monitor *monitor, int fd, Value request, Arena *arena, 
     return control_send(fd, answer, err);
 }
 
+static bool serve_status(Monitor *monitor, int fd, Value request, Error *err)
+{
+    Arena arenas[2] = {0}; // for this status and the one before
+    Value status = value_null();
+    size_t turn = 0;
+    do {
+        Arena *arena = &arenas[turn++ % 2];
+        arena_reset(arena);
+        status = status_read(arena, read_shared(monitor, arena, &monitor->config), pipeline_spool(monitor->pipeline),
+                             status);
+    } while (control_send(fd, status, err) && control_pause(fd, request));
+    arena_free(&arenas[0]);
+    arena_free(&arenas[1]);
+    return true;
+}
+
 static bool serve(void *context, int fd, Value request, Arena *arena, Error *err)
 {
     Monitor *monitor = context;
     const char *command = control_text(arena, request, "command");
     Str name = str_of(command ? command : "");
     if (str_is(name, "config"))
-        return control_send(fd, read_config(monitor, arena), err);
+        return control_send(fd, read_shared(monitor, arena, &monitor->config), err);
+    if (str_is(name, "status"))
+        return serve_status(monitor, fd, request, err);
+    if (str_is(name, "tap"))
+        return serve_tap(fd, request, read_shared(monitor, arena, &monitor->tappable), arena, err);
     if (str_is(name, "replay"))
         return serve_replay(monitor, fd, request, arena, err);
     return fail(err, ERR_FATAL, "the running millrace, " MILLRACE_VERSION ", has no command %s", quoted(name).text);
@@ -144,7 +169,9 @@ Monitor *monitor_open(Pipeline *pipeline, const Graph *graph)
 {
     Monitor *monitor = NEW(Monitor);
     *monitor = (Monitor){pipeline, graph, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    publish(monitor);
+    monitor->page = page_new(pipeline_spool(pipeline));
+    describe(monitor);
+    page_show(monitor->page, graph, monitor->config);
     Error err;
     if (!(monitor->control = control_server_open(graph->config->globals.data_dir, serve, monitor, &err)))
         log_warn(NULL, "%s. For `top`, `tap` and live replays, keep the data folder on a local disk", err.text);
@@ -153,11 +180,20 @@ Monitor *monitor_open(Pipeline *pipeline, const Graph *graph)
 
 bool monitor_reload(Monitor *monitor, Graph *graph, Error *err)
 {
-    if (!pipeline_reload(monitor->pipeline, graph, err))
-        return false;
-    monitor->graph = graph;
-    publish(monitor);
-    return true;
+    page_hide(monitor->page, false);
+    bool ok = pipeline_reload(monitor->pipeline, graph, err);
+    if (ok) {
+        monitor->graph = graph;
+        describe(monitor);
+    }
+    page_show(monitor->page, monitor->graph, monitor->config);
+    return ok;
+}
+
+bool monitor_stop(Monitor *monitor, Error *err)
+{
+    page_hide(monitor->page, true);
+    return pipeline_stop(monitor->pipeline, err);
 }
 
 void monitor_close(Monitor *monitor)
@@ -167,6 +203,7 @@ void monitor_close(Monitor *monitor)
     pthread_cond_broadcast(&monitor->changed);
     pthread_mutex_unlock(&monitor->lock);
     control_server_close(monitor->control);
+    page_free(monitor->page);
     arena_free(&monitor->arena);
     free(monitor);
 }

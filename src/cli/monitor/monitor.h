@@ -8,9 +8,10 @@ typedef struct Monitor Monitor;
 
 // What cannot be opened is logged, and the pipeline runs without it.
 Monitor *monitor_open(Pipeline *pipeline, const Graph *graph);
-void monitor_close(Monitor *monitor); // between pipeline_stop() and pipeline_free()
+void monitor_close(Monitor *monitor); // between monitor_stop() and pipeline_free()
 
 bool monitor_reload(Monitor *monitor, Graph *graph, Error *err); // pipeline_reload(), and shows the outcome
+bool monitor_stop(Monitor *monitor, Error *err);                 // pipeline_stop(), during which /health says so
 void monitor_attend(Monitor *monitor, unsigned news);            // to PIPELINE_REPLAY and PIPELINE_REPLAYED
 bool monitor_is_replaying(const Monitor *monitor);
 

@@ -1,6 +1,6 @@
 #include "net/server/stream.h"
 
-#include "base/log.h"
+#include "base/fold.h"
 #include "base/timestamp.h"
 #include "net/server/acceptor.h"
 #include "net/tls.h"
@@ -56,14 +56,12 @@ const Peer *stream_peer(const Stream *stream) { return &stream->peer; }
 
 void stream_complain(Stream *stream, const char *format, ...)
 {
-    if (!log_gate_pass(&stream->listener->gate, 10000))
-        return;
     Error what;
     va_list arguments;
     va_start(arguments, format);
     error_vset(&what, ERR_DATA, format, arguments);
     va_end(arguments);
-    log_passed(&stream->listener->gate, LOG_WARN, stream->listener->id, "client %s: %s", stream->peer.host, what.text);
+    log_folded(stream->listener->id, cause_of(str_of(what.text)), "client %s: %s", stream->peer.host, what.text);
 }
 
 static void release_state(Stream *stream)
@@ -379,7 +377,8 @@ static void on_arrivals(void *argument)
         } else if (errno == EAGAIN) {
             return;
         } else if (errno != ECONNABORTED) {
-            log_gated(&listener->gate, LOG_WARN, listener->id, "new clients must wait: %m");
+            log_gated(&listener->gate, LOG_WARN, listener->id,
+                      "new clients must wait: %m. Raise the limit on open files, or lower connection_limit");
             watch_off(&listener->arrivals);
             watch_after(&listener->pause, ACCEPT_PAUSE_MS);
             return;

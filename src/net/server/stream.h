@@ -43,5 +43,5 @@ void stream_end_output(Stream *stream);               // tells the client to go,
 void stream_close(Stream *stream);                    // once what was written has gone; only closed() is called after
 const Peer *stream_peer(const Stream *stream);
 
-// Logs what is wrong with this client, unless the listener has logged something lately.
+// Logs what is wrong with this client, once for each cause.
 PRINTF(2, 3) void stream_complain(Stream *stream, const char *format, ...);

@@ -1,13 +1,10 @@
 // The series are kept in memory by the sender, which gets the metrics out of the spool in their order.
 #include "base/number.h"
 #include "base/thread.h"
-#include "base/utf8.h"
+#include "codec/prometheus_print.h"
 #include "net/server/http.h"
 #include "sinks/gather.h"
 #include "sinks/prometheus/samples.h"
-
-#include <ctype.h>
-#include <math.h>
 
 typedef struct {
     HttpServerOptions http;
@@ -83,43 +80,16 @@ static bool exporter_deliver(void *self, Parcel *parcel, Error *err)
     return true;
 }
 
-// One bad name would make Prometheus refuse the whole page.
-static void print_name(Buf *out, Str name, bool is_label)
-{
-    if (name.len == 0 || is_digit(name.ptr[0]))
-        buf_add_char(out, '_');
-    for (const char *at = name.ptr; at < str_end(name); at++)
-        buf_add_char(out, (char)(isalnum((unsigned char)*at) || (*at == ':' && !is_label) ? *at : '_'));
-}
-
-static void print_labels(Buf *out, Arena *arena, Labels labels)
-{
-    VEC_EACH (label, &labels) {
-        buf_add_char(out, label == labels.items ? '{' : ',');
-        print_name(out, label->name, true);
-        buf_add_text(out, "=\"");
-        Str value = utf8_lossy(arena, label->value);
-        for (const char *at = value.ptr; at < str_end(value); at++) {
-            if (*at == '\\' || *at == '"' || *at == '\n')
-                buf_add_char(out, '\\');
-            buf_add_char(out, (char)(*at == '\n' ? 'n' : *at));
-        }
-        buf_add_char(out, '"');
-    }
-    if (labels.count > 0)
-        buf_add_char(out, '}');
-}
-
 static void print_samples(const Exporter *e, Buf *out, Arena *arena, const Metric *metric)
 {
     Samples samples = samples_of(&e->samples, arena, metric);
     VEC_EACH (sample, &samples) {
-        print_name(out, metric->name, false);
+        prometheus_print_name(out, metric->name);
         buf_add(out, sample->suffix);
-        print_labels(out, arena,
-                     labels_of(arena, metric, &(Label){sample->label, sample->bound}, sample->label.len > 0));
-        buf_add_text(out, sample->value == INFINITY ? " +" : " ");
-        number_print_float(out, sample->value);
+        Labels labels = labels_of(arena, metric, &(Label){sample->label, sample->bound}, sample->label.len > 0);
+        VEC_EACH (label, &labels)
+            prometheus_print_label(out, arena, label->name, label->value);
+        prometheus_print_value(out, sample->value);
         if (!e->suppress_timestamp && metric->timestamp.kind == VALUE_TIMESTAMP) {
             buf_add_char(out, ' ');
             number_print_int(out, timestamp_ms(as_timestamp(metric->timestamp)));
@@ -142,7 +112,7 @@ static void print_page(Exporter *e, Buf *page)
     for (LruEntry *entry = e->table.oldest; entry; entry = entry->newer, arena_reset(&arena)) {
         Metric metric = series_metric(&arena, (Series *)entry);
         Buf name = {.arena = &arena};
-        print_name(&name, metric.name, false);
+        prometheus_print_name(&name, metric.name);
         MapEntry *family = map_claim(&families, buf_str(&name));
         if (!family->value) {
             family->value = NEW(Buf);
@@ -172,7 +142,7 @@ static void serve(void *context, Exchange *exchange)
     }
     AUTO(buf_free) Buf page = {0};
     print_page(e, &page);
-    exchange_answer(exchange, (HttpAnswer){200, "text/plain; version=0.0.4; charset=utf-8", buf_str(&page)});
+    exchange_answer(exchange, (HttpAnswer){200, PROMETHEUS_CONTENT_TYPE, buf_str(&page)});
 }
 
 static bool exporter_open(void *self, Error *err)

@@ -1,5 +1,6 @@
 #include "base/number.h"
 #include "codec/json.h"
+#include "codec/prometheus_print.h"
 #include "sources/gnmi/gnmi.h"
 
 static const char *const state_names[] = {"connecting", "subscribed", "synced", "waiting", "done"};
@@ -83,24 +84,15 @@ static void print_targets(Gnmi *gnmi, Buf *out)
     buf_add_char(out, '\n');
 }
 
-static void print_label(Buf *out, const char *name, const char *value)
-{
-    buf_format(out, "%s%s=\"", out->ptr[out->len - 1] == '{' ? "" : ",", name);
-    for (; *value; value++)
-        buf_format(out, strchr("\"\\\n", *value) ? "\\%c" : "%c", *value == '\n' ? 'n' : *value);
-    buf_add_char(out, '"');
-}
-
 static void print_sample(Buf *out, const char *name, const Reading *reading, const ConfigNode *labels)
 {
-    buf_format(out, "%s{", name);
+    buf_add_text(out, name);
     VEC_EACH (tag, &reading->tags)
-        print_label(out, tag->name, tag->value);
+        prometheus_print_label(out, out->arena, str_of(tag->name), str_of(tag->value));
     for (size_t i = 0; labels && i < labels->count; i++)
         if (labels->items[i]->key && labels->items[i]->text)
-            print_label(out, labels->items[i]->key, labels->items[i]->text);
-    buf_add_text(out, "} ");
-    number_print_float(out, reading->value);
+            prometheus_print_label(out, out->arena, str_of(labels->items[i]->key), str_of(labels->items[i]->text));
+    prometheus_print_value(out, reading->value);
     buf_add_char(out, '\n');
 }
 
@@ -169,7 +161,7 @@ void gnmi_serve(void *self, Exchange *exchange)
         Readings readings = meters_read(&arena);
         print_own_metrics(gnmi, &body, &readings);
         print_sink_metrics(gnmi->api->sinks, &body, &readings);
-        type = "text/plain; version=0.0.4; charset=utf-8";
+        type = PROMETHEUS_CONTENT_TYPE;
     } else if (str_is(exchange->path, "/api/v1/targets")) {
         print_targets(gnmi, &body);
     } else if (str_is(exchange->path, "/api/v1/healthz")) {

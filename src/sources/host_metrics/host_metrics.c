@@ -29,7 +29,7 @@ typedef struct {
 } Blank;
 
 typedef struct {
-    int64_t interval_ms;
+    int64_t interval_ms, second_ms;
     const char *namespace;
     TextList collectors;
     CollectorOptions options;
@@ -139,7 +139,8 @@ static bool host_metrics_run(void *self, Source *source, Error *err)
 {
     (void)err;
     HostMetrics *host = self;
-    for (Ticker ticker = ticker_start(host->interval_ms); ticker_wait(&ticker, source);)
+    Ticker ticker = ticker_start(host->second_ms ? host->second_ms : host->interval_ms);
+    for (; ticker_wait(&ticker, source); ticker.interval_ms = host->interval_ms)
         scrape_once(host, source);
     return true;
 }
@@ -192,6 +193,8 @@ static const Option cgroup_options[] = {
                  .group = (table))
 
 static const Option options[] = {
+    OPTION_NAMED("second_scrape_secs", HostMetrics, second_ms, OPT_SECONDS, NULL,
+                 "Time between the first two scrapes, so that rates can be seen sooner.", .positive = true),
     OPTION_NAMED("scrape_interval_secs", HostMetrics, interval_ms, OPT_SECONDS, "15", "Time between scrapes.",
                  .positive = true),
     OPTION(HostMetrics, namespace, OPT_TEXT, "host", "The metrics' namespace. Empty for none."),
