@@ -66,7 +66,7 @@ unpack_listed() (
             apt-get -qq "${own_lists[@]}" download "$name" >&2
         fi
         dpkg-deb --extract "$name"_*.deb "$name"
-        mv "$name/usr/bin/$name" "$cache/unpacked"
+        mv "$name"/usr/bin/* "$cache/unpacked"
     done <"$root/scripts/packages.txt"
 )
 

@@ -61,7 +61,7 @@ static void reload(Runner *run)
     if (graph && monitor_reload(run->monitor, graph, &err))
         log_info(NULL, "reloaded the config");
     else
-        log_error(NULL, "not reloaded, and running on as before: %s", err.text);
+        log_error(NULL, "not reloaded, and running on as before: %s. Fix that and reload again", err.text);
 }
 
 // Whether the pipeline came to its end by itself.

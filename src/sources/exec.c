@@ -116,11 +116,13 @@ static void report(Run *run, RunEnd end, int status)
     // The arguments may hold secrets.
     const char *program = run->exec->program.command.items[0];
     if (end == RUN_TIMED_OUT)
-        log_gated(gate, LOG_WARN, id, "%s was killed: it ran for longer than scheduled.exec_interval_secs", program);
+        log_gated(gate, LOG_WARN, id, "%s was killed: it ran for longer than scheduled.exec_interval_secs; raise that",
+                  program);
     else if (end == RUN_ENDED && WIFSIGNALED(status))
         log_gated(gate, LOG_WARN, id, "%s was ended by a signal: %s", program, strsignal(WTERMSIG(status)));
     else if (end == RUN_ENDED && WEXITSTATUS(status) != 0)
-        log_gated(gate, LOG_WARN, id, "%s exited with status %d%s", program, WEXITSTATUS(status),
+        log_gated(gate, LOG_WARN, id, "%s exited with status %d%s; run it by hand as this user to see why", program,
+                  WEXITSTATUS(status),
                   WEXITSTATUS(status) == 127 ? ", which a shell gives for a command that it cannot find" : "");
 }
 

@@ -32,7 +32,8 @@ static void sync_or_die(const Spool *spool, int fd)
 {
     if (fdatasync(fd) == 0)
         return;
-    log_error(NULL, "syncing the spool in %s: %m. Stopping, since nothing more can be acknowledged", spool->path.ptr);
+    log_error(NULL, "syncing the spool in %s: %m. Stopping, since nothing more can be acknowledged; check the disk",
+              spool->path.ptr);
     _exit(1);
 }
 
@@ -114,7 +115,8 @@ bool spool_append(Spool *spool, const Commit *commit, Room room)
     while (!(room == ROOM_PLAIN && spool->gave_up) && !log_write_commit(spool, commit, room, &err)) {
         if (!spool->disk_refuses)
             log_gated(&spool->refusal_gate, LOG_ERROR, NULL,
-                      "the spool in %s: %s. Sources wait until it can be written", spool->path.ptr, err.text);
+                      "the spool in %s: %s. Sources wait until it can be written; check the disk and its free space",
+                      spool->path.ptr, err.text);
         spool->disk_refuses = true;
         pthread_cond_broadcast(&spool->changed);
         if (spool->give_up_at_ms && monotonic_ms() >= spool->give_up_at_ms) {
@@ -199,9 +201,9 @@ static bool check_room(Spool *spool, Error *why)
         return fail(why, ERR_RETRY, "the spool is full at %s (spool.max_bytes); `millrace spool` shows what waits",
                     number_as_bytes(limits->max_bytes).text);
     if (spool->ledger.blocks >= limits->max_index_bytes / (2 * sizeof(Entry)))
-        return fail(why, ERR_RETRY, "the spool holds %zu blocks, as many as memory_bytes allows", spool->ledger.blocks);
+        return fail(why, ERR_RETRY, "the spool holds %zu blocks, as many as memory_bytes allows; `millrace spool` shows what waits", spool->ledger.blocks);
     if (bytes >= always_allowed_bytes && disk_free_bytes(spool) < limits->min_free_bytes)
-        return fail(why, ERR_RETRY, "the spool's disk has under %s free (spool.min_free_bytes)",
+        return fail(why, ERR_RETRY, "the spool's disk has under %s free (spool.min_free_bytes); free some",
                     number_as_bytes(limits->min_free_bytes).text);
     return true;
 }

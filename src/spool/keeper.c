@@ -77,7 +77,8 @@ static bool delete_oldest(Spool *spool)
     // Each deletion is synced before the next, as a power cut could otherwise bring back an older segment alone.
     if (unlinkat(spool->folder, name.text, 0) < 0 || fsync(spool->folder) < 0) {
         static LogGate gate;
-        log_gated(&gate, LOG_ERROR, NULL, "cannot delete %s/%s: %m", spool->path.ptr, name.text);
+        log_gated(&gate, LOG_ERROR, NULL, "cannot delete %s/%s: %m. Check the folder's permissions", spool->path.ptr,
+                  name.text);
         return false;
     }
     pthread_mutex_lock(&spool->lock);

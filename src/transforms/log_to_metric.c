@@ -209,7 +209,9 @@ static void log_to_metric_apply(void *self, Work *work, const Event *log)
     const char *lack = t->all_metrics ? NULL : find_lack(t, log);
     size_t count = t->all_metrics ? 1 : t->recipes.count;
     if (lack)
-        log_gated(&t->lack_gate, LOG_WARN, t->id, "a log has no %s, so it gives no metrics", quoted(str_of(lack)).text);
+        log_gated(&t->lack_gate, LOG_WARN, t->id,
+                  "a log has no %s, so it gives no metrics; put a `filter` or a `remap` in front",
+                  quoted(str_of(lack)).text);
     if (lack || count == 0) {
         work_drop(work);
         return;

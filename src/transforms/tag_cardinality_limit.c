@@ -140,7 +140,9 @@ static bool admits(Cardinality *c, Scope *scope, Str name, Value value, bool rem
     if (tracked ? map_get(&tracked->values, fingerprint) != NULL : c->keys.map.count >= c->max_tracked_keys)
         return true;
     if ((tracked ? tracked->values.count : 0) >= limit) {
-        log_gated(&c->limit_gate, LOG_WARN, c->id, "the tag %s has reached its limit of values", quoted(name).text);
+        log_gated(&c->limit_gate, LOG_WARN, c->id,
+                  "the tag %s has reached its limit of values; raise value_limit if they are all wanted",
+                  quoted(name).text);
         return false;
     }
     if (c->keys.bytes > c->max_bytes) {

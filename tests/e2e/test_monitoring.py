@@ -6,6 +6,7 @@ import os
 import pty
 import re
 import select
+import shutil
 import signal
 import socket
 import stat
@@ -14,10 +15,10 @@ from http.client import HTTPConnection
 
 import pytest
 
-from support import BINARY, ROOT, free_port, wait_until
+from support import BINARY, CACHE, ROOT, free_port, wait_until
 
 ALERTS = ROOT / "examples/alerts"
-PROMTOOL = program("promtool")
+PROMTOOL = shutil.which("promtool") or CACHE / "unpacked/promtool"
 IS_BAD = "(to_int(.status) ?? 0) >= 500"
 BROWSER = os.environ.get("MILLRACE_TEST_BROWSER", "")
 in_browser = pytest.mark.skipif(not BROWSER, reason="set MILLRACE_TEST_BROWSER=chromium to try the page in a browser")

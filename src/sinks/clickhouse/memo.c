@@ -72,7 +72,9 @@ void count_doubled(Delivery *delivery, const char *why)
 {
     Parcel *parcel = delivery->parcel;
     parcel_count_doubled(parcel, parcel->rows);
-    log_warn(delivery->ch->id, "%zu rows for %.*s may now be stored twice: their insert was not confirmed, and %s",
+    log_warn(delivery->ch->id,
+             "%zu rows for %.*s may now be stored twice: their insert was not confirmed, and %s. Look for doubles from "
+             "this time",
              parcel->rows, STR_ARG(parcel->lane.destination), why);
 }
 

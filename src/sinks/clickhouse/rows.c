@@ -34,8 +34,11 @@ static void check_age(ClickHouse *ch, Str destination, const Schema *schema, Val
     if (moment.time.seconds >= timestamp_now().seconds - schema->ttl_seconds)
         return;
     if (ch->expired_rows++ % 1024 == 0 && catalog_first_mention(ch, destination, STR("")))
-        log_warn(ch->id, "the TTL of %.*s will erase rows at once: their %.*s is as old as %s", STR_ARG(destination),
-                 STR_ARG(key_text(schema->ttl_column)), json_excerpt(value_timestamp(moment.time)).text);
+        log_warn(ch->id,
+                 "the TTL of %.*s will erase rows at once: their %.*s is as old as %s. Check that field, or lengthen "
+                 "the TTL",
+                 STR_ARG(destination), STR_ARG(key_text(schema->ttl_column)),
+                 json_excerpt(value_timestamp(moment.time)).text);
 }
 
 bool row_encode(ClickHouse *ch, Str destination, const Schema *schema, ChEncoder *encoder, const Row *row,
@@ -78,8 +81,10 @@ void report_unknown_fields(ClickHouse *ch, Str destination, ChEncoder *encoder)
         if (catalog_first_mention(ch, destination, unknown.new_names[i]))
             buf_format(&names, "%s%s", names.len ? ", " : "", quoted(unknown.new_names[i]).text);
     if (names.len > 0)
-        log_warn(ch->id, "%.*s has no column for these fields, which are left out: %s", STR_ARG(destination),
-                 buf_text(&names));
+        log_warn(ch->id,
+                 "%.*s has no column for these fields, which are left out: %s. Add the columns, set `add_columns: "
+                 "true`, or del() the fields",
+                 STR_ARG(destination), buf_text(&names));
 }
 
 void row_pack(Buf *out, const Row *row)

@@ -145,7 +145,7 @@ static void clickhouse_stop(void *self)
 {
     ClickHouse *ch = self;
     if (ch->unknown_fields > 0)
-        log_warn(ch->id, "%" PRIu64 " fields had no column", ch->unknown_fields);
+        log_warn(ch->id, "%" PRIu64 " fields had no column; `millrace validate` names them", ch->unknown_fields);
     if (ch->expired_rows > 0)
         log_warn(ch->id, "%" PRIu64 " rows were already past their table's TTL", ch->expired_rows);
     probe_remove(ch->meters.probe);
@@ -180,7 +180,10 @@ static bool clickhouse_start(void *self, Sink *sink, Pace *pace, Error *err)
             clickhouse_stop(ch);
             return false;
         }
-        log_warn(ch->id, "the health check failed, so data may have to wait in the spool: %s", failure.error.text);
+        log_warn(
+            ch->id,
+            "the health check failed, so data may have to wait in the spool: %s. `millrace doctor` looks for the cause",
+            failure.error.text);
     }
     AUTO(schema_release) Schema *schema = NULL;
     if (ch->cube && catalog_find(ch, ch->only_destination, &schema, &(bool){0}) && !cube_check(ch, schema, err)) {

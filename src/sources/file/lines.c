@@ -149,7 +149,8 @@ static bool matches(Lines *lines, const Regex *regex, Str line)
     Error err;
     RegexResult result = regex_test(regex, line, &err);
     if (result == REGEX_FAILED)
-        log_gated(&lines->gate, LOG_WARN, lines->id, "a multiline pattern counts as not matching a line: %s", err.text);
+        log_gated(&lines->gate, LOG_WARN, lines->id,
+                  "a multiline pattern counts as not matching a line: %s. Simplify the pattern", err.text);
     return result == REGEX_HIT;
 }
 
@@ -185,7 +186,8 @@ static bool gather_group(Lines *lines, Cut *cut, uint64_t offset)
         if (role == LINE_ENDS_GROUP)
             return true;
     }
-    log_gated(&lines->gate, LOG_WARN, lines->id, "a multiline group is split, as it is longer than %s",
+    log_gated(&lines->gate, LOG_WARN, lines->id,
+              "a multiline group is split, as it is longer than %s; check the patterns, or raise max_line_bytes",
               number_as_bytes(decoder_holds(cut->decoder)).text);
     return true;
 }

@@ -14,7 +14,8 @@ enum {
 void files_block(Files *files, Tail *tail, const Error *err)
 {
     if (err && !tail->is_blocked)
-        log_error(files->lines.id, "cannot read %s: %s", tail->location, err->text);
+        log_error(files->lines.id, "cannot read %s: %s. Check its permissions, or add it to `exclude`", tail->location,
+                  err->text);
     tail->is_blocked = true;
     tail->has_news = false;
     if (!err || err->kind != ERR_DATA)
@@ -69,7 +70,8 @@ static void found(void *context, const char *path)
         return;
     if (!file_status(path, &status)) {
         if (errno != 0 && errno != ENOENT && errno != ENOTDIR)
-            log_gated(&files->gate, LOG_WARN, files->lines.id, "cannot look at %s: %s", path, strerror(errno));
+            log_gated(&files->gate, LOG_WARN, files->lines.id,
+                      "cannot look at %s: %s. Check the permissions of its folders", path, strerror(errno));
         return;
     }
     Tail *tail = map_get(&files->by_id, file_id_key(&status.id));
@@ -229,7 +231,8 @@ static void remove_finished(Files *files)
         if (unlink(tail->location) == 0)
             files_forget(files, tail);
         else
-            log_gated(&files->gate, LOG_WARN, files->lines.id, "cannot remove %s: %s", tail->location, strerror(errno));
+            log_gated(&files->gate, LOG_WARN, files->lines.id, "cannot remove %s: %s. Give write access to its folder",
+                      tail->location, strerror(errno));
     }
 }
 
