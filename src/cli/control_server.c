@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_CLIENTS = 32, PAUSE_MS = 100 };
+enum { MAX_CLIENTS = 32, PAUSE_MS = 100, GRACE_MS = 2000 };
 
 typedef struct {
     ControlServer *server; // NULL while the place is free
@@ -96,8 +96,8 @@ static void *accept_callers(void *argument)
 
 ControlServer *control_server_open(const char *data_dir, ControlHandler *handle, void *context, Error *err)
 {
-    AUTO(fd_close) int folder = open(data_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int folder = open(data_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct sockaddr_un address = control_address(folder);
     // The caller has the folder's lock, so any socket is that of a process that was killed. Nobody can connect before
     // listen(), and by then the mode is set.
@@ -105,11 +105,12 @@ ControlServer *control_server_open(const char *data_dir, ControlHandler *handle,
     if (folder < 0 || fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
         fchmodat(folder, CONTROL_SOCKET, 0600, 0) < 0 || listen(fd, MAX_CLIENTS) < 0) {
         error_set_errno(err, "creating %s/" CONTROL_SOCKET, data_dir);
+        fd_close(&fd);
+        fd_close(&folder);
         return NULL;
     }
     ControlServer *server = NEW(ControlServer);
     *server = (ControlServer){handle, context, folder, fd, cancel_new()};
-    folder = fd = -1;
     server->thread = thread_start("control", accept_callers, server);
     return server;
 }
@@ -122,7 +123,7 @@ void control_server_close(ControlServer *server)
     pthread_join(server->thread, NULL);
     unlinkat(server->folder, CONTROL_SOCKET, 0);
     // An answer that is on its way gets a moment, but a client that does not read cannot hold up the stop.
-    int64_t deadline = monotonic_ms() + PAUSE_MS;
+    int64_t deadline = monotonic_ms() + GRACE_MS;
     for (Caller *caller = server->callers; caller < server->callers + MAX_CLIENTS; caller++) {
         if (!caller->server)
             continue;

@@ -111,7 +111,7 @@ static bool graph_run(void *self, const Invocation *call, Error *err)
     if (!graph)
         return false;
     size_t format = drawing->json ? DRAW_JSON : drawing->format;
-    if (format == DRAW_TEXT) {
+    if (!formats[format].draw) {
         draw_text(call->arena, graph);
     } else {
         fputs(formats[format].before, stdout);

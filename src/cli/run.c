@@ -38,7 +38,7 @@ static void greet(void *context, const Graph *graph)
     fprintf(stderr,
             "No config was given, so millrace collects this host's metrics every 15 seconds into the table\n"
             "`metrics` of its embedded ClickHouse, and keeps them for 30 days in %s.\n"
-            "The status page above charts them. While it runs, or after Ctrl-C, try:\n\n"
+            "The status page charts them. While it runs, or after Ctrl-C, try:\n\n"
             "    %s%s%s query \"SELECT metric_name, argMax(value, timestamp) FROM metrics GROUP BY 1 ORDER BY 1\"\n\n"
             "To run a pipeline of your own: millrace run -c FILE\n\n",
             data_dir, program_invocation_name, given ? " --data-dir " : "", given ? given : "");

@@ -42,7 +42,7 @@ static void read_stage(void *context, Readings *out)
     SinkStatus status = stage->sink ? sink_status(stage->sink) : (SinkStatus){0};
     Tally tally = read_tally(stage);
     if (out->is_timed)
-        read_timing(out, about, &stage->timing, stage->sink ? status.timing : &(Timing){0});
+        read_timing(out, about, &stage->timing, status.timing ? status.timing : &(Timing){0});
     if (stage->sink) {
         const Deliveries *earlier = &stage->deliveries, *now = &status.deliveries;
         add(out, about, "buffer_received_events_total", METER_COUNTER, tally.sent);

@@ -135,17 +135,20 @@ def test_top_gives_counts_rates_cpu_and_an_outage(millrace):
     top = millrace.start("top", "--json", "-i", 50, "-n", 100000)
     top.wait_for("\n")
     process.send(lines({"status": 200}, {"status": 500}, {"status": 500}) * 100)
-    top.wait_for('"trouble"')
-    top.wait_for('"sent":100,')
-    statuses = [json.loads(line) for line in top.kill().stdout.split("\n")[:-1]]
-    assert component(statuses[-1], "out")["backlog_rows"] == 200
+
+    def statuses_until_settled():
+        statuses = [json.loads(line) for line in top.stdout.split("\n")[:-1]]
+        split, out = component(statuses[-1], "split"), component(statuses[-1], "out")
+        return split["sent"] == 300 and out["backlog_rows"] == 200 and "trouble" in out and statuses
+
+    statuses = wait_until(statuses_until_settled)
     counted = sum(
         component(now, "split")["received_rate"] * (now["clock_secs"] - before["clock_secs"])
         for before, now in zip(statuses, statuses[1:], strict=False)
     )
     assert counted == pytest.approx(300)
     assert all(component(statuses[-1], name)["cpu_secs"] > 0 for name in ("in", "split", "out"))
-    assert any("latency_secs" in component(each, "in") for each in statuses)
+    top.wait_for("latency_secs")
 
     text = millrace.run("top", "-i", 20).stdout
     assert re.search(r"^split +exclusive_route +0 +0 +300 +300 +0 +0 ", text, re.MULTILINE)

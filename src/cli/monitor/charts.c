@@ -12,7 +12,7 @@ enum { TIMEOUT_MS = 20000, POINTS = 180 };
 static const struct {
     const char *name;
     int64_t seconds, fresh_ms;
-} spans[] = {{"15m", 900, 1000}, {"1h", 3600, 5000}, {"24h", 86400, 60000}, {"7d", 604800, 300000}};
+} spans[] = {{"15m", 900, 2000}, {"1h", 3600, 5000}, {"24h", 86400, 60000}, {"7d", 604800, 300000}};
 
 struct Charts {
     const ClickHouse *sink;

@@ -55,6 +55,15 @@ static Program *compile_filter(Str text, Error *err)
     return program;
 }
 
+static bool send_events(int fd, Tap *tap, Error *err)
+{
+    AUTO(arena_free) Arena arena = {0};
+    Error warning;
+    Value events = tap_take(tap, &arena, &warning);
+    return control_send(fd, RECORD(&arena, {"events", events}, {"warning", string_unless_empty(str_of(warning.text))}),
+                        err);
+}
+
 bool serve_tap(int fd, Value request, Value names, Arena *arena, Error *err)
 {
     TapPlan plan = {texts_of(arena, control_member(request, "outputs_of")),
@@ -68,16 +77,10 @@ bool serve_tap(int fd, Value request, Value names, Arena *arena, Error *err)
         return false;
 
     Tap *tap = tap_open(&plan);
-    AUTO(arena_free) Arena scratch = {0};
-    Value message;
-    Error warning;
-    do {
-        arena_reset(&scratch);
-        Value events = tap_take(tap, &scratch, &warning);
-        message = RECORD(&scratch, {"events", events}, {"warning", string_unless_empty(str_of(warning.text))});
-    } while (control_send(fd, message, err) && control_pause(fd, request));
-    // What came during the last wait, should millrace be stopping.
-    control_send(fd, RECORD(&scratch, {"events", tap_take(tap, &scratch, &warning)}), err);
+    // The last is for what came during the wait that a stop cut short.
+    while (send_events(fd, tap, err) && control_pause(fd, request))
+        continue;
+    send_events(fd, tap, err);
     tap_close(tap);
     vrl_free(filter);
     return true;

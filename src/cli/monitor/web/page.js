@@ -54,8 +54,10 @@ function rate(pick, startsAtZero = true) {
 
 // The pipeline
 
+const memberOf = (id, member) => (status) => status.components.find((each) => each.id === id)?.[member];
+
 function node(component) {
-  const of = (member) => (status) => status.components.find((each) => each.id === component.id)?.[member];
+  const of = (member) => memberOf(component.id, member);
   const isSink = component.kind === "sink", cpu = rate(of("cpu_secs"), false);
   const waiting = `${count(component.backlog_rows)}${component.backlog_age_secs > 1 ? `, for ${duration(component.backlog_age_secs)}` : ""}`;
   const lines = [
@@ -73,7 +75,7 @@ function node(component) {
     html("dl", {}, lines.map(([name, value, tone]) => [html("dt", {}, name), html("dd", { class: tone || "" }, value)])));
 }
 
-// An edge that skips a rank passes beneath the cards in between.
+// With a `dip`, it passes at that height, beneath the cards in its way.
 function edge(from, to, label, isLive, dip) {
   const [x0, y0] = [from.offsetLeft + from.offsetWidth, from.offsetTop + from.offsetHeight / 2];
   const [x1, y1] = [to.offsetLeft - 2, to.offsetTop + to.offsetHeight / 2];
@@ -85,23 +87,34 @@ function edge(from, to, label, isLive, dip) {
   ];
 }
 
-function drawGraph(components) {
-  const rankOf = new Map(), nodes = new Map(), ranks = [];
+// A component stands to the right of all that feed it, as level with the first of them as there is room for.
+function layOut(components) {
+  const places = new Map(), taken = new Set();
   for (const each of components) {
-    const rank = Math.max(-1, ...each.inputs.map((input) => rankOf.get(input.from))) + 1;
-    rankOf.set(each.id, rank);
-    nodes.set(each.id, node(each));
-    (ranks[rank] ??= []).push(nodes.get(each.id));
+    const feeders = each.inputs.map((input) => places.get(input.from));
+    const column = Math.max(0, ...feeders.map((place) => place.column)) + 1;
+    let row = feeders[0]?.row ?? 1;
+    while (taken.has(`${row} / ${column}`)) row++;
+    const card = node(each);
+    taken.add((card.style.gridArea = `${row} / ${column}`));
+    places.set(each.id, { row, column, card });
   }
+  return places;
+}
+
+function drawGraph(components) {
+  const places = layOut(components), all = [...places.values()];
   const wires = svg("svg", { "aria-hidden": true },
     svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" },
       svg("path", { d: "M0 0L8 4L0 8z" })));
-  $("graph").replaceChildren(wires, ...ranks.map((rank) => html("div", { class: "rank" }, rank)));
-  fill(wires, {}, components.flatMap((to) => to.inputs.map((input) => {
-    const between = ranks.slice(rankOf.get(input.from) + 1, rankOf.get(to.id)).map((rank) => rank.at(-1));
-    const dip = Math.max(0, ...between.map((card) => card.offsetTop + card.offsetHeight + 10));
-    const isLive = rate((status) => status.components.find((each) => each.id === to.id)?.received) > 0;
-    return edge(nodes.get(input.from), nodes.get(to.id), input.output.slice(input.from.length + 1), isLive, dip);
+  $("graph").replaceChildren(wires, ...all.map((place) => place.card));
+  fill(wires, {}, components.flatMap((reader) => reader.inputs.map((input) => {
+    const from = places.get(input.from), to = places.get(reader.id);
+    const inTheWay = all.filter(({ row, column }) =>
+      column > from.column && column < to.column && row >= Math.min(from.row, to.row) && row <= Math.max(from.row, to.row));
+    const dip = Math.max(0, ...inTheWay.map(({ card }) => card.offsetTop + card.offsetHeight + 10));
+    const isLive = rate(memberOf(reader.id, "received")) > 0;
+    return edge(from.card, to.card, input.output.slice(input.from.length + 1), isLive, dip);
   })));
 }
 
