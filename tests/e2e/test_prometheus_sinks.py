@@ -54,7 +54,7 @@ def remote_write(millrace: Millrace, prometheus: Store, **options: Any) -> Path:
 
 
 def latest(prometheus: Store, query: str, label: str = "__name__") -> dict[str, float]:
-    found = prometheus.api("query", query=query, time=time.time() + 60)["result"]
+    found = prometheus.api("query", query=f"last_over_time({query}[1h])", time=time.time() + 60)["result"]
     return {series["metric"][label]: float(series["value"][1]) for series in found}
 
 
