@@ -41,8 +41,10 @@ size_t frame_size(const char *bytes)
 {
     const Header *header = (const Header *)bytes;
     bool known = header->method == METHOD_LZ4 || header->method == METHOD_ZSTD || header->method == METHOD_NONE;
+    // Room is made for what the header claims, and a byte of LZ4 stands for at most 255.
+    uint64_t most_plain = header->method == METHOD_ZSTD ? MAX_FRAME_BYTES : 255 * (uint64_t)header->summed_bytes;
     bool sane = header->summed_bytes >= SUMMED_HEADER_BYTES && header->summed_bytes <= MAX_FRAME_BYTES &&
-                header->plain_bytes <= MAX_FRAME_BYTES;
+                header->plain_bytes <= MIN(most_plain, (uint64_t)MAX_FRAME_BYTES);
     return known && sane ? sizeof(Hash128) + header->summed_bytes : 0;
 }
 

@@ -44,3 +44,11 @@ TEST(a_frame_with_any_bit_flipped_or_any_end_cut_off_is_refused)
     }
     assert_int_equal(plain.len, 0);
 }
+
+TEST(a_frame_may_claim_as_much_as_lz4_can_hold_and_no_more)
+{
+    Buf frame = compressed((Str){arena_zeroed(scratch, MIB), MIB});
+    assert_int_equal(frame_size(frame.ptr), frame.len);
+    memcpy(frame.ptr + FRAME_HEADER_BYTES - sizeof(uint32_t), &(uint32_t){2 * MIB}, sizeof(uint32_t));
+    assert_int_equal(frame_size(frame.ptr), 0);
+}
