@@ -6,6 +6,8 @@
 #include "series/gorilla.h"
 #include "vrl/regex.h"
 
+#include <ctype.h>
+
 static const size_t max_file_bytes = 16 * MIB;
 
 // Any start of a unit's name will do. *is_bare says that there was none.
@@ -90,6 +92,19 @@ static bool parse_method(Str text, Method *method, Error *err)
     return fail(err, ERR_DATA, "%s is not an aggregation method", quoted(first).text);
 }
 
+// No metric's name has a blank or quotes around it, so a pattern that kept a comment or its quotes would match nothing,
+// and its series would quietly get another rule.
+static Str bare_value(Str text)
+{
+    for (size_t i = 1; i < text.len; i++)
+        if ((text.ptr[i] == '#' || text.ptr[i] == ';') && isblank((uint8_t)text.ptr[i - 1]))
+            text.len = i;
+    text = str_trim(text);
+    bool is_quoted =
+        text.len >= 2 && (text.ptr[0] == '"' || text.ptr[0] == '\'') && text.ptr[text.len - 1] == text.ptr[0];
+    return is_quoted ? (Str){text.ptr + 1, text.len - 2} : text;
+}
+
 // Other keys are left alone, as carbon leaves them.
 static bool parse_setting(Str line, Rule *rule, Error *err)
 {
@@ -100,7 +115,7 @@ static bool parse_setting(Str line, Rule *rule, Error *err)
         return fail(err, ERR_DATA, "expected [a section] or name = value, not %s", quoted(line).text);
     if (!rule)
         return fail(err, ERR_DATA, "a [section] must come first");
-    Str key = str_trim(str_take(line, at)), value = str_trim(str_skip(line, at + 1)), uncommented = value;
+    Str key = str_trim(str_take(line, at)), value = bare_value(str_skip(line, at + 1)), uncommented = value;
     if (str_eq_nocase(key, STR("pattern"))) {
         regex_free(rule->pattern);
         return (rule->pattern = regex_new_pcre(value, err));
@@ -153,13 +168,23 @@ static bool parse_rules(Str text, RulesKind kind, Rules *rules, size_t *number, 
     return rule ? check_section(rule, kind, err) : fail(err, ERR_DATA, "the file has no section");
 }
 
+// In place: a no-break space becomes two blanks, and a lone CR a line break.
+static Str tidy(Buf *text)
+{
+    for (char *at = buf_text(text); *at; at++)
+        if (at[0] == '\r' && at[1] != '\n')
+            at[0] = '\n';
+        else if (at[0] == '\xc2' && at[1] == '\xa0')
+            at[0] = at[1] = ' ';
+    return utf8_skip_bom(buf_str(text));
+}
+
 bool rules_read(const char *path, RulesKind kind, Rules *rules, Error *err)
 {
     AUTO(buf_free) Buf text = {0};
     size_t line;
-    bool ok =
-        file_read(path, max_file_bytes, &text, err) &&
-        (parse_rules(utf8_skip_bom(buf_str(&text)), kind, rules, &line, err) || fail_in(err, "%s:%zu", path, line));
+    bool ok = file_read(path, max_file_bytes, &text, err) &&
+              (parse_rules(tidy(&text), kind, rules, &line, err) || fail_in(err, "%s:%zu", path, line));
     if (!ok)
         err->kind = ERR_CONFIG;
     return ok;

@@ -1,3 +1,4 @@
+#include "config_fixture.h"
 #include "test.h"
 
 #include "series/bits.h"
@@ -156,4 +157,20 @@ TEST(each_store_spells_tags_in_its_own_way)
     assert_true(whisper_path(scratch, metric_named(scratch, STR("..a..b"), NULL, 0), &path, &err));
     expect_str(path, "a/b.wsp");
     assert_false(whisper_path(scratch, metric_named(scratch, STR("/a/b"), NULL, 0), &path, &err));
+}
+
+TEST(a_storage_schema_matches_the_same_names_however_it_was_typed)
+{
+    static const char *const lines[] = {
+        "pattern = ^a;b#c\n",     "pattern = ^a;b#c  # why\n",  "pattern = ^a;b#c\t; why\r\n",
+        "pattern = \"^a;b#c\"\n", "pattern = '^a;b#c' # why\r", "pattern\xc2\xa0=\xc2\xa0^a;b#c\n",
+    };
+    for (size_t i = 0; i < COUNT(lines); i++) {
+        const char *text = arena_format(scratch, "[a]\r%sretentions = 1m:1d ; why", lines[i]);
+        Rules rules = {0};
+        assert_true(rules_read(write_config(test_folder(), "schemas.conf", text), RULES_SCHEMAS, &rules, &(Error){0}));
+        assert_true(rules_match(&rules, STR("a;b#c")) && !rules_match(&rules, STR("a;b")));
+        assert_int_equal(rules.items->archives.items->slots, 1440);
+        rules_free(&rules);
+    }
 }
