@@ -86,6 +86,18 @@ target_link_libraries(unit-tests PRIVATE core cmocka)
 add_executable(vrl-driver EXCLUDE_FROM_ALL bench/vrl_driver.c)
 target_link_libraries(vrl-driver PRIVATE core)
 
+find_library(LIBFUZZER clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} HINTS /usr/lib/clang/14/lib/linux)
+if(MILLRACE_SANITIZE AND LIBFUZZER)
+    file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/*.c)
+    add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_targets})
+    target_compile_definitions(fuzz PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+    target_link_libraries(fuzz PRIVATE core ${LIBFUZZER})
+    foreach(name city_hash128 commit_hash crc32 exchange_is_grpc http_send
+                 tcp_close tcp_open tcp_read tcp_write work_checkpoint)
+        target_link_options(fuzz PRIVATE -Wl,--wrap=${name})
+    endforeach()
+endif()
+
 # Listed for clang-tidy's sake: the fault test compiles it itself.
 add_library(fault-disk MODULE EXCLUDE_FROM_ALL tests/faults/disk.c)
 
