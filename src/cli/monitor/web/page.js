@@ -75,16 +75,28 @@ function node(component) {
     html("dl", {}, lines.map(([name, value, tone]) => [html("dt", {}, name), html("dd", { class: tone || "" }, value)])));
 }
 
-// With a `dip`, it passes at that height, beneath the cards in its way.
-function edge(from, to, label, isLive, dip) {
-  const [x0, y0] = [from.offsetLeft + from.offsetWidth, from.offsetTop + from.offsetHeight / 2];
-  const [x1, y1] = [to.offsetLeft - 2, to.offsetTop + to.offsetHeight / 2];
+const middle = (card) => card.offsetTop + card.offsetHeight / 2;
+
+// An edge that skips columns crosses them at the height `lane`.
+function edge(from, to, label, isLive, lane) {
+  const [x0, y0, x1, y1] = [from.offsetLeft + from.offsetWidth, middle(from), to.offsetLeft - 2, middle(to)];
   const bend = (a, b, c, d) => `C${(a + c) / 2} ${b} ${(a + c) / 2} ${d} ${c} ${d}`;
-  const way = dip ? `${bend(x0, y0, x0 + 60, dip)}H${x1 - 60}${bend(x1 - 60, dip, x1, y1)}` : bend(x0, y0, x1, y1);
+  const way = lane ? `${bend(x0, y0, x0 + 60, lane)}H${x1 - 60}${bend(x1 - 60, lane, x1, y1)}` : bend(x0, y0, x1, y1);
   return [
     svg("path", { d: `M${x0} ${y0}${way}`, class: isLive ? "live" : "", "marker-end": "url(#arrow)" }),
-    label && svg("text", { x: (x0 + x1) / 2, y: (dip || (y0 + y1) / 2) - 6 }, label),
+    label && svg("text", { x: (x0 + x1) / 2, y: (lane || (y0 + y1) / 2) - 6 }, label),
   ];
+}
+
+// Level with one of the edge's ends if no card is in the way, else beneath those cards; never on another's lane.
+function laneOf(from, to, places, lanes) {
+  if (to.column === from.column + 1) return 0;
+  const inRow = (end) => places.filter(({ row, column }) => row === end.row && column > from.column && column < to.column);
+  const clear = [from, to].find((end) => inRow(end).length === 0);
+  let lane = Math.round(clear ? middle(clear.card) : Math.max(...inRow(from).map(({ card }) => card.offsetTop + card.offsetHeight + 8)));
+  while (lanes.some((other) => Math.abs(other - lane) < 6)) lane += 6;
+  lanes.push(lane);
+  return lane;
 }
 
 // A component stands to the right of all that feed it, as level with the first of them as there is room for.
@@ -103,19 +115,17 @@ function layOut(components) {
 }
 
 function drawGraph(components) {
-  const places = layOut(components), all = [...places.values()];
+  const places = layOut(components), all = [...places.values()], lanes = [];
   const wires = svg("svg", { "aria-hidden": true },
     svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" },
       svg("path", { d: "M0 0L8 4L0 8z" })));
   $("graph").replaceChildren(wires, ...all.map((place) => place.card));
   fill(wires, {}, components.flatMap((reader) => reader.inputs.map((input) => {
     const from = places.get(input.from), to = places.get(reader.id);
-    const inTheWay = all.filter(({ row, column }) =>
-      column > from.column && column < to.column && row >= Math.min(from.row, to.row) && row <= Math.max(from.row, to.row));
-    const dip = Math.max(0, ...inTheWay.map(({ card }) => card.offsetTop + card.offsetHeight + 10));
-    const isLive = rate(memberOf(reader.id, "received")) > 0;
-    return edge(from.card, to.card, input.output.slice(input.from.length + 1), isLive, dip);
+    const isLive = rate(memberOf(input.from, "sent")) > 0 && rate(memberOf(reader.id, "received")) > 0;
+    return edge(from.card, to.card, input.output.slice(input.from.length + 1), isLive, laneOf(from, to, all, lanes));
   })));
+  wires.append(...wires.querySelectorAll("text")); // above every edge
 }
 
 function table(headings, rows) {
