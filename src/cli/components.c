@@ -22,6 +22,7 @@
     X(SourceType, internal_logs_source) \
     X(SourceType, internal_metrics_source) \
     X(SourceType, journald_source) \
+    X(SourceType, kafka_source) \
     X(SourceType, opentelemetry_source) \
     X(SourceType, prometheus_remote_write_source) \
     X(SourceType, prometheus_scrape_source) \
@@ -53,6 +54,7 @@
     X(SinkType, console_sink) \
     X(SinkType, file_sink) \
     X(SinkType, http_sink) \
+    X(SinkType, kafka_sink) \
     X(SinkType, prometheus_exporter_sink) \
     X(SinkType, prometheus_remote_write_sink) \
     X(SinkType, socket_sink) \

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/samples.h"
+#include "config/share.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 typedef struct {
     JobPlan job;
     DryRun dry;
+    const char *shard;
     bool watch_config;
     int64_t watch_interval_ms;
 } Runner;
@@ -48,6 +50,8 @@ static bool run_run(void *self, const Invocation *call, Error *err)
 {
     Runner *run = self;
     JobPlan *job = &run->job;
+    if (run->shard && !share_configure(str_of(run->shard), err))
+        return fail_in(err, "--shard");
     job->input = call->config;
     job->input.text = default_config;
     if (run->dry.is_on)
@@ -63,6 +67,9 @@ static bool run_run(void *self, const Invocation *call, Error *err)
 static const Option options[] = {
     OPTION_INLINE(Runner, job, job_flags),
     OPTION_INLINE(Runner, dry, dry_run_flags),
+    OPTION(Runner, shard, OPT_TEXT, NULL,
+           "Be the Ith of N processes that split the config's gNMI targets and scrape endpoints between them.",
+           .variable = "MILLRACE_SHARD", .placeholder = "I/N"),
     OPTION(Runner, watch_config, OPT_BOOL, NULL, "Reload when a config file changes, as on SIGHUP.", .letter = 'w',
            .variable = "VECTOR_WATCH_CONFIG"),
     OPTION_NAMED("watch_config_poll_interval_seconds", Runner, watch_interval_ms, OPT_SECONDS, "0.5",

@@ -162,6 +162,18 @@ static const char *without_dates(Arena *arena, const char *path)
     return buf_text(&escaped);
 }
 
+static ConfigNode *add_text_sink(const Outlet *o, const char *type, const char *format)
+{
+    if (!str_has_word(STR("json event"), str_of(format)))
+        report_error(o->lowering->report, o->given->key_place,
+                     "outputs.%s: the format %s is not supported: use json or event", o->name,
+                     quoted(str_of(format)).text);
+    ConfigNode *sink = add_sink(o, type, strcmp(format, "event") == 0 ? "event_text" : "json_text");
+    lower_text(o->lowering, sink, "encoding.codec", NULL, "text");
+    gnmic_copy(o->g, o->port, o->given, "split_events =");
+    return sink;
+}
+
 static void lower_file(const Outlet *o)
 {
     Lowering *lowering = o->lowering;
@@ -169,25 +181,87 @@ static void lower_file(const Outlet *o)
     const char *format = text_of(given, "format", text_of(o->g->globals, "format", "json"));
     const char *stream = text_of(given, "file_type", filename ? "" : "stdout");
     bool is_console = str_has_word(STR("stdout stderr"), str_of(stream)) || !filename;
-    if (!str_has_word(STR("json event"), str_of(format)))
-        report_error(lowering->report, given->key_place,
-                     "outputs.%s: the format %s is not supported: use json or event", o->name,
-                     quoted(str_of(format)).text);
-    ConfigNode *sink =
-        add_sink(o, is_console ? "console" : "file", strcmp(format, "event") == 0 ? "event_text" : "json_text");
+    ConfigNode *sink = add_text_sink(o, is_console ? "console" : "file", format);
     if (is_console)
         lower_text(lowering, sink, "target", node_get(given, "file_type"), "%s", stream);
     else
         lower_text(lowering, sink, "path", filename, "%s",
                    without_dates(lowering->arena, text_of(given, "filename", "")));
-    lower_text(lowering, sink, "encoding.codec", NULL, "text");
     if (is_console || is_on(given, "multiline"))
         lower_text(lowering, o->port, "indent", NULL, "%s", is_console ? "  " : text_of(given, "indent", "  "));
-    gnmic_copy(o->g, o->port, given, "split_events =");
     if (strcmp(text_of(given, "separator", "\n"), "\n") != 0) {
         lower_text(lowering, sink, "framing.method", NULL, "character_delimited");
         gnmic_copy(o->g, sink, given, "separator framing.character_delimited.delimiter");
     }
+}
+
+static const Option sasl_keys[] = {
+    KEY("user", OPT_TEXT), KEY("password", OPT_TEXT), KEY("mechanism", OPT_TEXT), KEY("token_url", OPT_TEXT), {0}};
+
+static const Option kafka_keys[] = {
+    COMMON_KEYS,
+    KEY("address", OPT_TEXT),
+    KEY("topic", OPT_TEXT),
+    KEY("topic_prefix", OPT_TEXT),
+    KEY_GROUP("sasl", sasl_keys),
+    KEY_GROUP("tls", gnmic_tls_keys),
+    KEY("format", OPT_CHOICE),
+    KEY("insert_key", OPT_BOOL),
+    KEY("split_events", OPT_BOOL),
+    KEY("compression_codec", OPT_CHOICE),
+    KEY("flush_frequency_secs", OPT_SECONDS),
+    MOOT("timeout_secs", OPT_SECONDS),
+    MOOT("recovery_wait_time_secs", OPT_SECONDS),
+    MOOT("max_retry", OPT_COUNT),
+    MOOT("sync_producer", OPT_BOOL),
+    OPTION_IGNORED("required_acks", "a record leaves the spool only when all replicas in sync have it"),
+    OPTION_IGNORED("kafka_version", "the brokers are asked for theirs"),
+    OPTION_REFUSED("msg_template", "`millrace convert` prints this config in a form that takes a `remap` transform"),
+    {0},
+};
+
+static void lower_sasl(const Outlet *o, ConfigNode *sink, const ConfigNode *sasl)
+{
+    const char *mechanism = text_of(sasl, "mechanism", "PLAIN");
+    lower_literal(o->lowering, sink, "sasl.enabled", sasl, "true");
+    if (!str_eq_nocase(str_of(mechanism), STR("OAUTHBEARER"))) {
+        char *upper = arena_text(o->lowering->arena, str_of(mechanism));
+        for (char *c = upper; *c; c++)
+            *c = (char)toupper((unsigned char)*c);
+        lower_text(o->lowering, sink, "sasl.mechanism", sasl, "%s", upper);
+        gnmic_copy(o->g, sink, sasl, "user sasl.username password sasl.password");
+        return;
+    }
+    report_error(o->lowering->report, sasl->place,
+                 "outputs.%s.sasl: OAUTHBEARER is not supported here; the native sink has it in librdkafka_options",
+                 o->name);
+}
+
+static void lower_kafka(const Outlet *o)
+{
+    Lowering *lowering = o->lowering;
+    const ConfigNode *given = o->given, *tls = node_get(given, "tls"), *sasl = node_get(given, "sasl");
+    ConfigNode *sink = add_text_sink(o, "kafka", text_of(given, "format", text_of(o->g->globals, "format", "event")));
+    const char *prefix = text_of(given, "topic_prefix", "");
+    lower_text(lowering, sink, "bootstrap_servers", node_get(given, "address"), "%s",
+               text_of(given, "address", "localhost:9092"));
+    if (*prefix)
+        lower_text(lowering, sink, "topic", node_get(given, "topic_prefix"), "%s_{{ topic_suffix }}", prefix);
+    else
+        lower_text(lowering, sink, "topic", node_get(given, "topic"), "%s", text_of(given, "topic", "telemetry"));
+    if (*prefix || is_on(given, "insert_key"))
+        lower_literal(lowering, o->port, "kafka_fields", NULL, "true");
+    if (is_on(given, "insert_key")) {
+        // gnmic's hash, so that each key keeps its partition.
+        lower_text(lowering, sink, "key_field", NULL, "key");
+        lower_text(lowering, sink, "librdkafka_options.partitioner", NULL, "fnv1a_random");
+    }
+    gnmic_copy(o->g, sink, given, "compression_codec compression flush_frequency_secs batch.timeout_secs");
+    gnmic_lower_tls(o->g, sink, tls, false);
+    if (tls)
+        lower_literal(lowering, sink, "tls.enabled", tls, "true");
+    if (sasl)
+        lower_sasl(o, sink, sasl);
 }
 
 #define METRIC_KEYS                                                                                                \
@@ -267,6 +341,7 @@ static const struct {
 } types[] = {
     {"clickhouse", clickhouse_keys, lower_clickhouse},
     {"file", file_keys, lower_file},
+    {"kafka", kafka_keys, lower_kafka},
     {"prometheus", prometheus_keys, lower_prometheus},
     {"prometheus_write", remote_write_keys, lower_remote_write},
 };

@@ -39,8 +39,10 @@ bool decoder_prepare(Decoder *decoder, Setup *setup, const char *source_type, Fr
     const LogSchema *schema = &setup->globals->log_schema;
     LogLayout *layout = &decoder->layout;
     const char *host_key = decoder->host_key ? decoder->host_key : schema->host_key;
+    const char *timestamp_key = decoder->timestamp_key ? decoder->timestamp_key : schema->timestamp_key;
     if (!layout_name(layout, FIELD_MESSAGE, schema->message_key, "log_schema.message_key", setup) ||
-        !layout_name(layout, FIELD_TIMESTAMP, schema->timestamp_key, "log_schema.timestamp_key", setup) ||
+        !layout_name(layout, FIELD_TIMESTAMP, timestamp_key,
+                     decoder->timestamp_key ? "timestamp_key" : "log_schema.timestamp_key", setup) ||
         !layout_name(layout, FIELD_SOURCE_TYPE, schema->source_type_key, "log_schema.source_type_key", setup) ||
         !layout_name(layout, FIELD_HOST, host_key, "host_key", setup))
         return false;
@@ -127,6 +129,15 @@ static inline void decode_frame(const Decoder *decoder, LogFields *fields, Str f
     }
 }
 
+static ALWAYS_INLINE void take_frame(const Decoder *decoder, LogFields *fields, Str *rest, Work *work)
+{
+    Str frame;
+    if (LIKELY(framing_take(&decoder->framing, rest, &frame)))
+        decode_frame(decoder, fields, frame, work);
+    else
+        reject_fragment(decoder, fields, frame, cut_short_reason, work);
+}
+
 // The clock is read once a batch, yet each frame is a nanosecond later than the last, so sorting by time keeps their
 // order and equal lines stay distinct events.
 static inline void stamp(LogFields *fields, Timestamp *clock, uint64_t offset)
@@ -151,13 +162,16 @@ static void decode_part(const Decoder *decoder, const Part *part, Timestamp *clo
         work_checkpoint(work);
         return;
     }
-    for (Str rest = part->bytes, frame; rest.len > 0; work_checkpoint(work)) {
+    for (Str rest = part->bytes; rest.len > 0; work_checkpoint(work)) {
         stamp(&fields, clock, part->offset + (part->bytes.len - rest.len));
-        if (LIKELY(framing_take(&decoder->framing, &rest, &frame)))
-            decode_frame(decoder, &fields, frame, work);
-        else
-            reject_fragment(decoder, &fields, frame, cut_short_reason, work);
+        take_frame(decoder, &fields, &rest, work);
     }
+}
+
+void decoder_decode_frames(const Decoder *decoder, LogFields *fields, Str message, Work *work)
+{
+    while (message.len > 0)
+        take_frame(decoder, fields, &message, work);
 }
 
 void decoder_decode(const void *self, const Batch *batch, Work *work)

@@ -30,7 +30,7 @@ struct Decoder {
     FrameCodec *codec;                     // a source with a format of its own sets this before decoder_prepare()
     const FramingOptions *framing_options; // NULL for the source's default
     DecodingOptions decoding;
-    const char *host_key; // NULL for log_schema's
+    const char *host_key, *timestamp_key; // NULL for log_schema's
     bool log_namespace;
     bool trusts_hostname; // a syslog message's is the log's host
 
@@ -95,6 +95,10 @@ typedef struct {
 // For such a message. Frames that fail become rejects only if some other is taken: else it can be refused whole.
 void decoder_decode_message(const Decoder *decoder, LogFields *fields, Str message, Timestamp received, Tolls *tolls,
                             Work *work);
+
+// For a message that brings its own time and offset in `fields`. There is no checkpoint, so they may be in the work's
+// arena.
+void decoder_decode_frames(const Decoder *decoder, LogFields *fields, Str message, Work *work);
 
 void decoder_decode(const void *self, const Batch *batch, Work *work);
 void decoder_replay(const void *self, const Event *rejected, Work *work);

@@ -97,6 +97,9 @@ void layout_complete(const LogLayout *layout, Arena *arena, Event *log, const Lo
         if (wanted.from && wanted.added && log->body.object->shape && log->body.object->count <= 64)
             learn_completion(known, &wanted, log->body.object->shape);
     }
+    for (size_t field = FIELD_TIMESTAMP; UNLIKELY(layout->overwrites) && field < FIELD_COUNT; field++)
+        if (is_on(layout, field))
+            event_set(arena, log, layout->paths[field], fields->values[field]);
     if (UNLIKELY(fields->defaults || fields->overrides))
         log_add_extras(arena, log, fields);
 }

@@ -12,7 +12,7 @@ typedef enum {
     FIELD_HOST,
     FIELD_OFFSET, // of the frame in its file
     FIELD_OWN,    // this and those after it are the source's to name
-    FIELD_COUNT = FIELD_OWN + 3,
+    FIELD_COUNT = FIELD_OWN + 4,
 } FieldId;
 
 typedef struct {
@@ -26,6 +26,7 @@ typedef struct {
     // If the names are plain and distinct, as they nearly always are: their shape, and the field in each of its slots.
     const Shape *shape;
     uint8_t order[FIELD_COUNT];
+    bool overwrites; // all but the message replace what a decoded log has under their names
 } LogLayout;
 
 // Names a field by a path, or turns it off if that is empty. An error is reported under `option`.

@@ -1,6 +1,7 @@
 // gnmic's formats `event` and `json`, with their members in gnmic's order.
 #include "base/escape.h"
 #include "base/number.h"
+#include "net/client/kafka.h"
 #include "sources/gnmi/output.h"
 
 // Starts an item, or with a name a member.
@@ -68,11 +69,25 @@ static Str spread(Arena *arena, Str compact, const char *indent)
     return buf_str(&out);
 }
 
+static void add_kafka_fields(Arena *arena, Object *log, const Feed *feed)
+{
+    char *key = arena_format(arena, "%.*s:::%.*s", STR_ARG(feed->source), STR_ARG(feed->subscription));
+    char *suffix = arena_format(arena, "%.*s_%.*s", STR_ARG(feed->subscription), STR_ARG(feed->source));
+    for (char *c = suffix; *c; c++)
+        if (!kafka_allows_in_topic(*c))
+            *c = '_';
+    object_set(arena, log, key_of(STR("key")), value_string(str_of(key)));
+    object_set(arena, log, key_of(STR("topic_suffix")), value_string(str_of(suffix)));
+}
+
 static void emit_text(const Passage *passage, Str compact)
 {
     const char *indent = passage->output->indent;
     Field message = {STR("message"), value_string(indent ? spread(passage->arena, compact, indent) : compact)};
-    passage_emit(passage, EVENT_LOG, value_object(object_of_fields(passage->arena, &message, 1)));
+    Object *log = object_of_fields(passage->arena, &message, 1);
+    if (passage->output->kafka_fields)
+        add_kafka_fields(passage->arena, log, passage->feed);
+    passage_emit(passage, EVENT_LOG, value_object(log));
 }
 
 static void print_event(Buf *out, GnmiEvent *event, Str name)

@@ -1,6 +1,7 @@
 #include "sources/gnmi/gnmi.h"
 
 #include "config/options.h"
+#include "config/share.h"
 #include "net/tls.h"
 
 enum {
@@ -113,7 +114,8 @@ static void update_devices(Gnmi *gnmi, Loaded *loaded)
 {
     AUTO(map_free) Map fresh = {0};
     VEC_EACH (device, &loaded->devices)
-        map_set(&fresh, str_of((*device)->node->key), *device);
+        if (share_has(str_of((*device)->node->key)))
+            map_set(&fresh, str_of((*device)->node->key), *device);
     Devices kept = {0}, gone = {0}, added = {0};
     VEC_EACH (item, &gnmi->devices) {
         Device *old = *item, *now = map_get(&fresh, str_of(old->node->key));
@@ -161,7 +163,8 @@ static bool gnmi_run(void *self, Source *source, Error *err)
     Probe *probe = probe_add(gnmi_read_meters, gnmi);
     gnmi->inlet = inlet_open(source);
     gnmi->dialer.loop = inlet_loop(gnmi->inlet);
-    gnmi->awaits_targets = gnmi->loader;
+    // A process whose share is empty keeps running, as its siblings do.
+    gnmi->awaits_targets = gnmi->loader || (gnmi->devices.count == 0 && !is_once_only(gnmi));
     TargetLoader *loader = gnmi->loader ? loader_start(gnmi, update_devices) : NULL;
     start_devices(&gnmi->devices);
 
@@ -233,9 +236,13 @@ static bool prepare_devices(Gnmi *gnmi, Setup *setup)
         Device *device = device_new(gnmi, gnmi->target_nodes->items[i], &gnmi->dialer, setup->report);
         if (!device)
             return false;
-        VEC_PUSH(&gnmi->devices, device);
+        if (share_has(str_of(device->node->key)))
+            VEC_PUSH(&gnmi->devices, device);
+        else
+            device_free(device);
     }
-    return gnmi->devices.count > 0 || gnmi->loader || setup_fail(setup, "targets", "there is none, and no loader");
+    return (gnmi->target_nodes && gnmi->target_nodes->count > 0) || gnmi->loader ||
+           setup_fail(setup, "targets", "there is none, and no loader");
 }
 
 static bool gnmi_prepare(void *self, Setup *setup)

@@ -229,6 +229,8 @@ const Option output_options[] = {
         "In `rows`, a string that is a number also fills `value_uint`, or if it cannot, `value_int` or `value_float`."),
     OPTION(Output, split_events, OPT_BOOL, "false",
            "In `event_text`, a message for each event, not for each notification."),
+    OPTION(Output, kafka_fields, OPT_BOOL, "false",
+           "Give each text a `key` and a `topic_suffix`, as gnmic makes them of the target and the subscription."),
     OPTION(Output, indent, OPT_TEXT, NULL, "Spread a text's JSON over lines, indented by this."),
     OPTION(Output, metric_prefix, OPT_TEXT, NULL, "Starts the names of `metrics`,"),
     OPTION(Output, append_subscription_name, OPT_BOOL, "false", "followed by the subscription's name."),

@@ -23,7 +23,7 @@ struct Output {
     const ConfigNode *processors;
     enum { ADD_TARGET_NEVER, ADD_TARGET_OVERWRITE, ADD_TARGET_IF_ABSENT } add_target;
     const char *target_template, *indent, *metric_prefix;
-    bool override_timestamps, quoted_numbers, split_events, append_subscription_name, strings_as_labels;
+    bool override_timestamps, quoted_numbers, split_events, kafka_fields, append_subscription_name, strings_as_labels;
 
     const char *name; // NULL for the main one
     Port port;

@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 #include "codec/compress.h"
 #include "codec/url.h"
+#include "config/share.h"
 #include "net/http.h"
 #include "net/tls.h"
 #include "sources/decoding/decoder.h"
@@ -35,6 +36,7 @@ struct Scraper {
     ProxyOptions proxy;
 
     Target *targets;
+    size_t target_count; // this process's share of the endpoints
     Source *source;
     Cancel *cancel;
     pthread_mutex_t submitting;
@@ -146,12 +148,12 @@ static bool scrape_run(void *self, Source *source, Error *err)
     Scraper *s = self;
     s->source = source;
     s->cancel = cancel_new();
-    for (size_t i = 0; i < s->endpoints.count; i++)
+    for (size_t i = 0; i < s->target_count; i++)
         s->targets[i].thread = thread_start("scrape", watch_target, &s->targets[i]);
     while (source_wait(source, NULL, 0, -1))
         continue;
     cancel_fire(s->cancel);
-    for (size_t i = 0; i < s->endpoints.count; i++)
+    for (size_t i = 0; i < s->target_count; i++)
         pthread_join(s->targets[i].thread, NULL);
     cancel_free(s->cancel);
     return true;
@@ -207,9 +209,13 @@ static bool scrape_prepare(void *self, Setup *setup)
     proxy_inherit(&s->proxy, &setup->globals->proxy);
     pthread_mutex_init(&s->submitting, NULL);
     s->targets = ARENA_ARRAY(setup->arena, Target, s->endpoints.count);
-    for (size_t i = 0; i < s->endpoints.count; i++)
-        if (!target_prepare(&s->targets[i], s, s->endpoints.items[i], setup))
+    VEC_EACH (endpoint, &s->endpoints) {
+        Target target = {0};
+        if (!target_prepare(&target, s, *endpoint, setup))
             return false;
+        if (share_has(str_of(*endpoint)))
+            s->targets[s->target_count++] = target;
+    }
     return true;
 }
 
