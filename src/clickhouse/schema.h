@@ -45,6 +45,7 @@ typedef struct {
 } Schema;
 
 enum { CODE_UNKNOWN_TABLE = 60, CODE_UNKNOWN_DATABASE = 81, CODE_INCORRECT_DATA = 117 };
+enum { CODE_REQUIRED_PASSWORD = 194, CODE_AUTHENTICATION_FAILED = 516 };
 
 // A table that does not exist, or that the user may not see, fails with CODE_UNKNOWN_TABLE.
 Schema *schema_fetch(Client *client, TableName name, Failure *failure);

@@ -126,7 +126,7 @@ def test_doctor_leaves_the_servers_last_error_as_it_was(millrace, own_db):
         only(found, "error", "test.cpu does not exist", "(1 since the server started)")
         only(found, "unchecked", "system.query_log")
     own_db.server.kill()
-    only(doctor(millrace), "error: sinks.out")
+    only(doctor(millrace), "error: sinks.out", "fix: see that the server runs")
 
 
 def test_the_error_log_is_summed_up_by_cause(millrace):

@@ -181,7 +181,7 @@ def test_logins_and_grants_are_checked_on_every_server(millrace, tmp_path):
         assert validate(0, table="open") == ""
         assert "GRANT INSERT ON `default`.`t` TO `reader`" in validate()
         assert "GRANT ALTER ADD COLUMN" in validate(table="open", add_columns=True)
-        assert "Authentication failed" in validate(password="wrong")
+        assert "fix: correct the user and the password" in validate(password="wrong")
         assert "no_such_setting" in validate(table="open", settings={"no_such_setting": "1"})
         assert 'did you mean "open"?' in validate(table="opne")
         errors = validate(table="open", endpoints=[url, dead])

@@ -53,8 +53,8 @@ const char *failure_remedy(const Doctor *doctor, int64_t code, Str message)
     case CODE_INCORRECT_DATA:
         return "a writer and its table disagree; `millrace validate` says whether that is this config";
     case 469: return "a row broke a constraint of the table; `millrace rejects list` has it if it was millrace's";
-    case 194: // REQUIRED_PASSWORD
-    case 516: // AUTHENTICATION_FAILED
+    case CODE_REQUIRED_PASSWORD:
+    case CODE_AUTHENTICATION_FAILED:
         return "some client has a wrong login; if no sink of this config is reported too, look for an old collector";
     case 164: // READONLY
     case 497: // ACCESS_DENIED

@@ -32,7 +32,8 @@ PRINTF(3, 4) static Rows ask(Server *s, const char *subject, const char *format,
     Failure failure;
     if (s->is_down || client_select(s->client, buf_str(&sql), (TextMap){0}, sql.arena, &rows, &failure))
         return rows;
-    s->is_down = failure.code == 0 || failure.code == 194 || failure.code == 516;
+    s->is_down =
+        failure.code == 0 || failure.code == CODE_REQUIRED_PASSWORD || failure.code == CODE_AUTHENTICATION_FAILED;
     unchecked(s->doctor, "%s: %s: %.*s", s->name, s->is_down ? "the whole server" : subject,
               STR_ARG(failure_gist(str_of(failure.error.text))));
     return (Rows){0};

@@ -128,6 +128,18 @@ static void report_missing_table(Check *c, TableName name, const Failure *failur
              suggestion_is_close(&suggestion) ? report_hint(&suggestion).text : "");
 }
 
+static void report_failure(Check *c, const Failure *failure)
+{
+    const char *fix = NULL;
+    if (failure->code == CODE_REQUIRED_PASSWORD || failure->code == CODE_AUTHENTICATION_FAILED)
+        fix = "correct the user and the password, in `auth` or the URL";
+    else if (failure->code == CODE_UNKNOWN_DATABASE)
+        fix = "create the database, or set `create_table: true`";
+    else if (failure->code == 0 && failure->error.kind == ERR_RETRY)
+        fix = "see that the server runs there; its usual ports are 8123 for http:// and 9000 for clickhouse://";
+    complain(c, error, "%s%s%s", failure->error.text, fix ? "\n    fix: " : "", fix ? fix : "");
+}
+
 static void check_server(Check *c)
 {
     const ClickHouse *ch = c->ch;
@@ -138,7 +150,7 @@ static void check_server(Check *c)
     if (ok && rows.count > 0 && !str_is(as_str(rows.cells[0]), "0"))
         ok = fail(&failure.error, ERR_CONFIG, "the login is read-only; use one whose profile has `readonly = 0`");
     if (!ok || (ch->settings.count > 0 && !client_execute(c->client, STR("SELECT 1"), ch->settings, &failure))) {
-        complain(c, error, "%s", failure.error.text);
+        report_failure(c, &failure);
         return;
     }
     if (ch->only_destination.len == 0)
@@ -146,7 +158,7 @@ static void check_server(Check *c)
     TableName name = destination_name(&c->arena, ch->only_destination);
     AUTO(schema_release) Schema *schema = schema_fetch(c->client, name, &failure);
     if (!schema && failure.code != CODE_UNKNOWN_TABLE) {
-        complain(c, error, "%s", failure.error.text);
+        report_failure(c, &failure);
         return;
     }
     check_grants(c, schema);
