@@ -1,5 +1,7 @@
 #include "event/object.h"
 
+#include <endian.h>
+
 // An object that holds its own keys.
 static Object *object_unshaped(Arena *arena, size_t capacity)
 {
@@ -24,12 +26,12 @@ Object *object_copy(Arena *arena, const Object *object, size_t spare)
     return copy;
 }
 
-static bool search_keys(const Str *keys, size_t count, Str key, size_t *index)
+bool object_search(const Object *object, Str key, size_t *index)
 {
-    size_t low = 0, high = count;
+    size_t low = 0, high = object->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        int order = str_compare(keys[middle], key);
+        int order = str_compare(object->keys[middle], key);
         if (order == 0) {
             *index = middle;
             return true;
@@ -41,11 +43,6 @@ static bool search_keys(const Str *keys, size_t count, Str key, size_t *index)
     }
     *index = low;
     return false;
-}
-
-bool object_search(const Object *object, Str key, size_t *index)
-{
-    return search_keys(object->keys, object->count, key, index);
 }
 
 // Moves the object to `shape`. If that is NULL, leaves it with keys of its own for the caller to change.
@@ -104,31 +101,62 @@ void object_remove_at(Arena *arena, Object *object, size_t index)
     memmove(&object->values[index], &object->values[index + 1], after * sizeof(Value));
 }
 
-// By key, and then by place in the input.
-static int compare_fields(const void *a, const void *b)
+typedef struct {
+    uint64_t head; // the key's first eight bytes, as a number that sorts as they do
+    const Field *field;
+} Ranked;
+
+static inline Ranked ranked(const Field *field)
 {
-    const Field *left = *(const Field *const *)a, *right = *(const Field *const *)b;
-    int order = str_compare(left->key, right->key);
-    return order ? order : (left > right) - (left < right);
+    Str key = field->key;
+    if (key.len >= 8)
+        return (Ranked){be64toh(load_u64(key.ptr)), field};
+    uint64_t head = 0;
+    for (size_t i = 0; i < key.len; i++)
+        head |= (uint64_t)(uint8_t)key.ptr[i] << (56 - 8 * i);
+    return (Ranked){head, field};
+}
+
+// By key, and then by place in the input.
+static inline int compare_ranked(const void *a, const void *b)
+{
+    const Ranked *left = a, *right = b;
+    if (LIKELY(left->head != right->head))
+        return left->head < right->head ? -1 : 1;
+    int order = str_compare(left->field->key, right->field->key);
+    return order ? order : (left->field > right->field) - (left->field < right->field);
+}
+
+// By insertion, which is the fastest for few keys and for keys nearly in order, until that has taken too long.
+static void rank_fields(Ranked *sorted, const Field *fields, size_t count)
+{
+    size_t moves_left = 16 * count, done = 0;
+    for (; done < count && moves_left >= done; done++) {
+        Ranked next = ranked(&fields[done]);
+        size_t at = done;
+        for (; at > 0 && compare_ranked(&next, &sorted[at - 1]) < 0; at--, moves_left--)
+            sorted[at] = sorted[at - 1];
+        sorted[at] = next;
+    }
+    if (done == count)
+        return;
+    for (; done < count; done++)
+        sorted[done] = ranked(&fields[done]);
+    qsort(sorted, count, sizeof *sorted, compare_ranked);
 }
 
 static NOINLINE Object *sort_fields(Arena *arena, const Field *fields, size_t count)
 {
-    Object *object = object_unshaped(arena, count);
+    Object *object = object_unshaped(arena, count + 4); // a source will add its own fields
     ArenaMark mark = arena_mark(arena);
-    const Field **sorted = arena_alloc(arena, count * sizeof(Field *));
-    bool in_order = true;
+    Ranked *sorted = arena_alloc(arena, count * sizeof *sorted);
+    rank_fields(sorted, fields, count);
     for (size_t i = 0; i < count; i++) {
-        sorted[i] = &fields[i];
-        in_order = in_order && (i == 0 || compare_fields(&sorted[i - 1], &sorted[i]) < 0);
-    }
-    if (!in_order)
-        qsort(sorted, count, sizeof(Field *), compare_fields);
-    for (size_t i = 0; i < count; i++) {
-        if (i + 1 < count && str_eq(sorted[i]->key, sorted[i + 1]->key))
+        const Field *field = sorted[i].field;
+        if (i + 1 < count && sorted[i].head == sorted[i + 1].head && str_eq(field->key, sorted[i + 1].field->key))
             continue;
-        object->keys[object->count] = sorted[i]->key;
-        object->values[object->count++] = value_shared(sorted[i]->value);
+        object->keys[object->count] = field->key;
+        object->values[object->count++] = value_shared(field->value);
     }
     arena_rewind(arena, mark);
     reshape(arena, object, shape_find(object->keys, object->count));
@@ -143,7 +171,7 @@ static bool place_fields(KeyOrder *layout, const Field *fields, size_t count, Va
     for (size_t i = 0; i < count; i++) {
         size_t index = i < MAX_ORDERED_KEYS ? layout->order[i] : i;
         if (UNLIKELY(index >= count || !str_eq(keys[index], fields[i].key))) {
-            if (!search_keys(keys, count, fields[i].key, &index))
+            if (!shape_locate(layout->shape, fields[i].key, &index))
                 return false;
             if (i < MAX_ORDERED_KEYS)
                 layout->order[i] = (uint8_t)index;
@@ -161,13 +189,15 @@ Object *object_and_order(Arena *arena, const Field *fields, size_t count, KeyOrd
 {
     // The sets of keys that this thread has met, so that sorting is rare.
     static _Thread_local KeyOrder layouts[256];
+    static _Thread_local uint64_t sums[COUNT(layouts)];
 
     found->shape = NULL;
     uint64_t sum = 0; // the same in any order
     for (size_t i = 0; i < count; i++)
         sum += str_sketch(fields[i].key);
-    KeyOrder *layout = &layouts[sum % COUNT(layouts)];
-    if (LIKELY(layout->shape && layout->shape->count == count)) {
+    size_t slot = sum % COUNT(layouts);
+    KeyOrder *layout = &layouts[slot];
+    if (LIKELY(sums[slot] == sum && layout->shape && layout->shape->count == count)) {
         Object *object = object_of_shape(arena, layout->shape, 0);
         if (LIKELY(place_fields(layout, fields, count, object->values))) {
             if (count <= MAX_ORDERED_KEYS)
@@ -176,8 +206,10 @@ Object *object_and_order(Arena *arena, const Field *fields, size_t count, KeyOrd
         }
     }
     Object *object = sort_fields(arena, fields, count);
-    if (object->shape)
+    if (object->shape) {
         layout->shape = object->shape;
+        sums[slot] = sum;
+    }
     return object;
 }
 

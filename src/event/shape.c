@@ -117,6 +117,16 @@ const Shape *shape_find(const Str *keys, size_t count)
     return shape;
 }
 
+bool shape_locate(const Shape *shape, Str key, size_t *index)
+{
+    for (uint32_t at = (uint32_t)str_hash(key), slot; (slot = shape->slots[at & shape->mask]) != 0; at++) {
+        *index = slot - 1;
+        if (str_eq(shape->keys[*index], key))
+            return true;
+    }
+    return false;
+}
+
 // A step from one shape to its neighbour. Whether it adds or removes a key shows in the two counts.
 typedef struct {
     const Shape *from, *to;

@@ -49,6 +49,9 @@ const Shape *shape_recall_with(const Shape *shape, Key key, size_t *index);
 // The shape of the keys whose bits are set in `kept`, for a shape of fewer than 64.
 const Shape *shape_subset(const Shape *shape, uint64_t kept);
 
+// The index of a key that came from data.
+bool shape_locate(const Shape *shape, Str key, size_t *index);
+
 // The index of a prepared key, or -1.
 static inline ptrdiff_t shape_index(const Shape *shape, Key key)
 {

@@ -1,7 +1,9 @@
 #include "pipeline/courier.h"
 
+enum { MAX_PARCEL_BLOCKS = 20000 };
+
 // Looking through the lanes costs time in proportion to their number, so news is gathered for this long.
-enum { SCAN_INTERVAL_MS = 10, MAX_PARCEL_BLOCKS = 20000 };
+static int64_t scan_interval_ms(const Sink *sink) { return 10 + (int64_t)sink->destinations.count / 8; }
 
 static Destination *find_destination(Sink *sink, Str name)
 {
@@ -88,7 +90,7 @@ void schedule_adopt(Sink *sink, SinkName owner)
 void schedule_scan_soon(Sink *sink, bool at_once)
 {
     sink->is_idle = false;
-    int64_t due = at_once ? 0 : sink->scanned_ms + SCAN_INTERVAL_MS;
+    int64_t due = at_once ? 0 : sink->scanned_ms + scan_interval_ms(sink);
     if (due < sink->scan_due_ms) {
         sink->scan_due_ms = due;
         pthread_cond_signal(&sink->changed);
@@ -130,7 +132,7 @@ static void consider_lane(Sink *sink, Destination *destination, Str lane, bool s
     if (!takes_another(sink, destination))
         return;
     if (!run.full && !hurry && sink->mode == SINK_STEADY && now < cursor->due_ms)
-        sink->scan_due_ms = MIN(sink->scan_due_ms, MAX(cursor->due_ms, now + SCAN_INTERVAL_MS));
+        sink->scan_due_ms = MIN(sink->scan_due_ms, MAX(cursor->due_ms, now + scan_interval_ms(sink)));
     else if (!best->destination || run.extent.first < best->run.extent.first)
         *best = (Candidate){destination, lane, run};
 }
@@ -255,7 +257,7 @@ Flight *schedule_next(Sink *sink)
         Flight *flight = first_due(sink, &any_open);
         int64_t due = flight ? MAX(flight->due_ms, next_slot_ms(sink, now)) : NO_DEADLINE;
         // A sink that always has something to retry must still look for other destinations' blocks.
-        if (sink->scan_due_ms <= now && (due > now || now - sink->scanned_ms >= SCAN_INTERVAL_MS)) {
+        if (sink->scan_due_ms <= now && (due > now || now - sink->scanned_ms >= scan_interval_ms(sink))) {
             scan(sink, now);
         } else if (due <= now) {
             flight->is_busy = true;

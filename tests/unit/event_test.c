@@ -74,6 +74,30 @@ TEST(ever_new_keys_earn_no_shape_and_still_work)
     }
 }
 
+TEST(fields_in_any_order_make_the_object_that_setting_them_in_turn_does)
+{
+    static const char text[] =
+        "\0\0\0\0\0\0\0\0\0aaaaaaaaa\xff\xfe\xfd\xfc\xfb\xfa\xf9\xf8\xf7zyxwvutsrqponmlkjihgfedcb";
+    Field fields[200];
+    for (int round = 0; round < 200; round++) {
+        size_t count = 1 + test_random(round % 2 ? 12 : COUNT(fields));
+        for (size_t i = 0; i < count; i++)
+            fields[i] = (Field){{text + test_random(sizeof text - 12), test_random(12)}, value_int((int64_t)i)};
+        // A set of keys earns a shape as it is repeated, and is then placed without sorting.
+        for (int repeat = 0; repeat < 4; repeat++) {
+            Object *wanted = object_new(scratch, 0);
+            for (size_t i = 0; i < count; i++) {
+                size_t other = i + test_random(count - i);
+                Field next = fields[other];
+                fields[other] = fields[i];
+                fields[i] = next;
+                object_set(scratch, wanted, key_of(next.key), next.value);
+            }
+            expect_json(value_object(object_of_fields(scratch, fields, count)), to_json(value_object(wanted)));
+        }
+    }
+}
+
 TEST(a_path_prints_as_it_is_written)
 {
     Buf text = {.arena = scratch};

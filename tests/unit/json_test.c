@@ -34,6 +34,19 @@ TEST(json_escapes_are_read_and_bad_bytes_are_replaced_when_printed)
     expect_json(value_string(STR("a\xff\xe2\x82z")), "\"a\xef\xbf\xbd\xef\xbf\xbdz\"");
 }
 
+TEST(json_escapes_a_byte_wherever_it_stands)
+{
+    const char *cases[][2] = {
+        {"\"", "\\\""}, {"\\", "\\\\"}, {"\x1f", "\\u001f"}, {"\xa2", "\xef\xbf\xbd"}, {" ", " "}};
+    const char *plain = "!#[]~\x7f abcdefghijkl";
+    for (size_t i = 0; i < COUNT(cases); i++)
+        for (int before = 0; before < 18; before++)
+            for (int after = 0; after < 18; after++)
+                expect_json(
+                    value_string(str_of(arena_format(scratch, "%.*s%s%.*s", before, plain, cases[i][0], after, plain))),
+                    arena_format(scratch, "\"%.*s%s%.*s\"", before, plain, cases[i][1], after, plain));
+}
+
 TEST(json_errors_name_the_place_and_the_cause)
 {
     assert_string_equal(refusal("{\"a\": 1,\n \"b\" 2}"), "expected : at line 2 column 6, found \"2}\"");
