@@ -15,7 +15,7 @@ static inline bool next_is(Str rest, char c) { return rest.len > 0 && rest.ptr[0
 static inline Str scan_bytes(Str *rest, size_t count)
 {
     Str taken = {rest->ptr, count};
-    *rest = (Str){rest->ptr + count, rest->len - count};
+    *rest = (Str){str_end(taken), rest->len - count};
     return taken;
 }
 

@@ -64,7 +64,13 @@ typedef struct {
 
 static inline int64_t time_floor(int64_t time, int64_t step) { return time - time % step; }
 static inline int64_t time_gcd(int64_t a, int64_t b) { return b == 0 ? a : time_gcd(b, a % b); }
-static inline int64_t archive_retention(const Archive *archive) { return (int64_t)archive->step * archive->slots; }
+
+// Of an archive that is not yet checked, any length beyond 32 bits counts as the first such.
+static inline int64_t archive_retention(const Archive *archive)
+{
+    return (int64_t)MIN((uint64_t)archive->step * archive->slots, (uint64_t)UINT32_MAX + 1);
+}
+
 void archives_end_at(Archives *archives, int64_t time); // sets each `since`, so that the last slot holds this time
 
 // Whisper's rules for a list of archives. Errors are ERR_DATA.

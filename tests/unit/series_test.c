@@ -174,3 +174,11 @@ TEST(a_storage_schema_matches_the_same_names_however_it_was_typed)
         rules_free(&rules);
     }
 }
+
+TEST(an_archive_too_long_for_any_integer_is_refused)
+{
+    Archives archives = {{{UINT32_MAX, UINT32_MAX}}, 1};
+    Error err;
+    assert_false(archives_check(&archives, &err));
+    expect_contains(err.text, "an archive cannot have");
+}
