@@ -8,6 +8,7 @@
 
 #define TARGETS(X)        \
     X(vrl)                \
+    X(vrl_argument)       \
     X(json)               \
     X(msgpack)            \
     X(syslog)             \

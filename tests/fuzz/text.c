@@ -76,6 +76,7 @@ void seed_syslog(void)
         "<165>1 2024-03-31T02:30:00.123456+01:00 web app 12 ID7 [a@1 k=\"v\\\"\\]\" k=\"w\"][b] \xef\xbb\xbftext\n"
         "<13>Feb 29 02:30:00 web sshd[12]: text\n"
         "<190>Dec  1 2023 23:59:60: app: [k v=\"1\"] text\n"
+        "Mar  1 09:30:00:no host\n"
         "2024-01-01T00:00:00Z - - text");
 }
 
