@@ -38,7 +38,6 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     libmaxminddb
     libnghttp2
     libpcre2-8
-    libpsl
     libsodium
     libxxhash
     libzstd

@@ -24,7 +24,6 @@ KNOWN = [
     (r"unflatten!.*separator\"?: \"\"", "millrace refuses an empty separator"),
     (r"^error codes\n\{.*millrace: \[\d+\]\n  peer: \[\d+, ", "the peer may report a second error in one object"),
     (r"code_charset!.*big5", "glibc's Big5 differs from the web's in a few characters"),
-    (r"parse_etld!.*\.m\.?\"", "libpsl takes the top-level domain m, which does not exist, for a wildcard"),
     (r"^result.* array \d+\n.*peer: \"<absent>\"$", "millrace knows that an item before a written one exists"),
 ]
 

@@ -9,7 +9,9 @@
 typedef struct {
     const char *name, *pattern;
 } NamedPattern;
-extern const NamedPattern grok_product_patterns[]; // ends with {0}
+// Each ends with {0}.
+extern const NamedPattern grok_product_patterns[], grok_firewall_patterns[], grok_nagios_patterns[],
+    grok_bacula_patterns[];
 
 Str grok_pattern_find(Str name);    // a null `ptr` if unknown
 Str grok_pattern_nearest(Str name); // empty if none is near

@@ -182,7 +182,8 @@ static const NamedPattern general_patterns[] = {
 };
 // clang-format on
 
-static const NamedPattern *const lists[] = {general_patterns, grok_product_patterns};
+static const NamedPattern *const lists[] = {general_patterns, grok_product_patterns, grok_firewall_patterns,
+                                            grok_nagios_patterns, grok_bacula_patterns};
 
 Str grok_pattern_find(Str name)
 {

@@ -1,20 +1,8 @@
 // Whole lines of other products' logs, under the names and with the fields that Logstash's users know.
-#include "vrl/grok/internal.h"
+#include "vrl/grok/pieces.h"
 
-#define DIGITS(field) "(?<" field ">[0-9]++)"
-#define NUMBER(field) "(?<" field ">[-+]?[0-9.]++)"
-#define TOKEN(field) "(?<" field ">\\S++)"
-#define UP_TO(end, field) "(?<" field ">[^" end "]*+)" end
-#define MAYBE(pattern) "(?:" pattern ")?"
-#define OR_DASH(pattern) "(?:-(?= |$)|" pattern ")"
-
-// An ASA writes an endpoint as `outside:192.0.2.1/443(user)`, or as some part of that.
-#define ADDRESS(side) "%{IP:" side "_ip}"
-#define SOCKET(side) ADDRESS(side) "/" DIGITS(side "_port")
-#define INTERFACE(side) UP_TO(":", side "_interface")
-#define IDENTITY(side) MAYBE("\\(" UP_TO("\\)", side "_fwuser"))
-#define ENDPOINT(side) INTERFACE(side) ADDRESS(side) MAYBE("/" DIGITS(side "_port")) IDENTITY(side)
-#define MAPPED(side) INTERFACE(side) SOCKET(side) MAYBE(" \\(" SOCKET(side "_mapped") "\\)") IDENTITY(side)
+#define CELL(field) "\\t(?<" field ">[^\\t\\n]*+)"
+#define LAST_CELL(field) "\\t(?<" field ">.*)"
 
 // clang-format off
 const NamedPattern grok_product_patterns[] = {
@@ -25,7 +13,7 @@ const NamedPattern grok_product_patterns[] = {
     {"HAPROXYCAPTUREDREQUESTHEADERS", "(?<captured_request_headers>[^}]*+)"},
     {"HAPROXYCAPTUREDRESPONSEHEADERS", "(?<captured_response_headers>[^}]*+)"},
     {"_HAPROXY_SYSLOG", "(?:%{SYSLOGTIMESTAMP:syslog_timestamp}|%{TIMESTAMP_ISO8601:timestamp8601}) " TOKEN("syslog_server") " %{SYSLOGPROG}: "},
-    {"_HAPROXY_ROUTE", ADDRESS("client") ":" DIGITS("client_port") " \\[%{HAPROXYDATE:accept_date}\\] " TOKEN("frontend_name") " "
+    {"_HAPROXY_ROUTE", "%{IP:client_ip}" ":" DIGITS("client_port") " \\[%{HAPROXYDATE:accept_date}\\] " TOKEN("frontend_name") " "
                        UP_TO("/", "backend_name") TOKEN("server_name") " "},
     {"_HAPROXY_LOAD", TOKEN("termination_state") " " DIGITS("actconn") "/" DIGITS("feconn") "/" DIGITS("beconn") "/" DIGITS("srvconn") "/"
                       NUMBER("retries") " " DIGITS("srv_queue") "/" DIGITS("backend_queue")},
@@ -53,8 +41,60 @@ const NamedPattern grok_product_patterns[] = {
                        OR_DASH("%{IP:backendip}:" DIGITS("backendport")) " " NUMBER("request_processing_time") " " NUMBER("backend_processing_time") " "
                        NUMBER("response_processing_time") " " OR_DASH(DIGITS("response")) " " OR_DASH(DIGITS("backend_response")) " "
                        DIGITS("received_bytes") " " DIGITS("bytes") " \"%{ELB_REQUEST_LINE}\""},
+    {"CLOUDFRONT_ACCESS_LOG", "(?<timestamp>%{_ISO_DATE}\\t%{TIME})" CELL("x_edge_location") "\\t(?:-|%{NUMBER:sc_bytes:int})" CELL("clientip") CELL("cs_method")
+                              CELL("cs_host") CELL("cs_uri_stem") "\\t%{NUMBER:sc_status:int}" CELL("referrer") CELL("agent") CELL("cs_uri_query") CELL("cookies")
+                              CELL("x_edge_result_type") CELL("x_edge_request_id") CELL("x_host_header") CELL("cs_protocol") "\\t(?:-|%{NUMBER:cs_bytes:int})"
+                              "\\t%{NUMBER:time_taken:float}" CELL("x_forwarded_for") CELL("ssl_protocol") CELL("ssl_cipher") CELL("x_edge_response_result_type")},
+
+    // Bro, which is now Zeek
+    {"_BRO_CONNECTION", NUMBER("ts") CELL("uid") "\\t%{IP:orig_h}" CELL("orig_p") "\\t%{IP:resp_h}" CELL("resp_p")},
+    {"BRO_CONN", "%{_BRO_CONNECTION}" CELL("proto") CELL("service") CELL("duration") CELL("orig_bytes") CELL("resp_bytes") CELL("conn_state") CELL("local_orig")
+                 CELL("missed_bytes") CELL("history") CELL("orig_pkts") CELL("orig_ip_bytes") CELL("resp_pkts") CELL("resp_ip_bytes") LAST_CELL("tunnel_parents")},
+    {"BRO_DNS", "%{_BRO_CONNECTION}" CELL("proto") CELL("trans_id") CELL("query") CELL("qclass") CELL("qclass_name") CELL("qtype") CELL("qtype_name") CELL("rcode")
+                CELL("rcode_name") CELL("AA") CELL("TC") CELL("RD") CELL("RA") CELL("Z") CELL("answers") CELL("TTLs") LAST_CELL("rejected")},
+    {"BRO_HTTP", "%{_BRO_CONNECTION}" CELL("trans_depth") CELL("method") CELL("domain") CELL("uri") CELL("referrer") CELL("user_agent") CELL("request_body_len")
+                 CELL("response_body_len") CELL("status_code") CELL("status_msg") CELL("info_code") CELL("info_msg") CELL("filename") CELL("bro_tags")
+                 CELL("username") CELL("password") CELL("proxied") CELL("orig_fuids") CELL("orig_mime_types") CELL("resp_fuids") LAST_CELL("resp_mime_types")},
+    {"BRO_FILES", NUMBER("ts") CELL("fuid") CELL("tx_hosts") CELL("rx_hosts") CELL("conn_uids") CELL("source") CELL("depth") CELL("analyzers") CELL("mime_type")
+                  CELL("filename") CELL("duration") CELL("local_orig") CELL("is_orig") CELL("seen_bytes") CELL("total_bytes") CELL("missing_bytes")
+                  CELL("overflow_bytes") CELL("timedout") CELL("parent_fuid") CELL("md5") CELL("sha1") CELL("sha256") LAST_CELL("extracted")},
+
+    // Exim
+    {"EXIM_DATE", "%{YEAR:exim_year}-%{MONTHNUM:exim_month}-%{MONTHDAY:exim_day} %{TIME:exim_time}"},
+    {"EXIM_PID", "\\[[0-9]++\\]"},
+    {"EXIM_MSGID", "(?:%{_ALNUM}{6}-){2}%{_ALNUM}{2}"},
+    {"EXIM_FLAGS", "[-=>*]>|[<=]=|\\*\\*"},
+    {"EXIM_QT", "(?:[0-9]++[ywdhms])*"},
+    {"EXIM_REMOTE_HOST", "H=" MAYBE("(?<remote_hostname>[^\\s\\[]++) ") MAYBE("\\(" UP_TO("\\)", "remote_heloname") " ") "\\[%{IP:remote_host}\\]"},
+    {"EXIM_INTERFACE", "I=\\[%{IP:exim_interface}\\]:" DIGITS("exim_interface_port")},
+    {"EXIM_PROTOCOL", "P=" TOKEN("protocol")},
+    {"EXIM_MSG_SIZE", "S=" DIGITS("exim_msg_size")},
+    {"EXIM_HEADER_ID", "id=" TOKEN("exim_header_id")},
+    {"EXIM_SUBJECT", "T=%{QUOTEDSTRING:exim_subject}"},
+    {"EXIM_EXCLUDE_TERMS", "(?:Start|End) queue run|Message is frozen|another process is handling this message| (?:Warning: |retry time not reached |no immediate delivery: "
+                           "|no (?:host name|IP address) found for (?:host|IP address) |unexpected disconnection while reading SMTP command )"},
+
+    // Rails
+    {"RUUID", "\\h{32}"},
+    {"RCONTROLLER", UP_TO("#", "controller") "(?<action>\\w++)"},
+    {"RAILS3HEAD", "Started %{WORD:verb} \"" UP_TO("\"", "request") " for %{IPORHOST:clientip} at (?<timestamp>%{_ISO_DATE} %{TIME} %{ISO8601_TIMEZONE})"},
+    {"RPROCESSING", "\\W*Processing by %{RCONTROLLER} as " TOKEN("format") MAYBE("\\W*Parameters: \\{(?<params>[^\\n]*)\\}\\W*")},
+    {"_RAILS_DATABASE", "ActiveRecord: %{NUMBER:activerecordms}ms"},
+    {"RAILS3PROFILE", MAYBE("\\((?:Views: %{NUMBER:viewms}ms [|] %{_RAILS_DATABASE}|%{_RAILS_DATABASE})")},
+    {"RAILS3FOOT", "Completed " DIGITS("response") ".*? in " NUMBER("totalms") "ms ?%{RAILS3PROFILE}.*"},
+    {"RAILS3", "%{RAILS3HEAD}%{RPROCESSING}?(?<context>(?:[^\\n]*+\\n)*)%{RAILS3FOOT}?"},
 
     // Databases and servers
+    {"BIND9_TIMESTAMP", "[0-9]{1,2}-%{MONTH}-%{YEAR} %{TIME}"},
+    {"BIND9", "%{BIND9_TIMESTAMP:timestamp} queries: %{LOGLEVEL:loglevel}: client %{IP:clientip}#" DIGITS("clientport") " \\(%{DATA:query}\\): query: "
+              "%{NOTSPACE:query} IN (?<querytype>.*) \\(%{IP:dns}\\)"},
+    {"MAVEN_VERSION", "(?:[0-9]++\\.){0,2}(?:[0-9]++|[*])(?:[-.](?:SNAPSHOT|RELEASE))?"},
+    {"MCOLLECTIVE", "%{_RUBY_STAMP} *+%{LOGLEVEL:event_level}"},
+    {"MCOLLECTIVEAUDIT", "%{TIMESTAMP_ISO8601:timestamp}:"},
+    {"MONGO_WORDDASH", "\\b[-\\w]+\\b"},
+    {"MONGO_QUERY", "\\{ .*\\}(?= ntoreturn:)"},
+    {"MONGO_SLOWQUERY", "\\w++ %{MONGO_WORDDASH:database}\\.%{MONGO_WORDDASH:collection} \\w++: %{MONGO_QUERY:query} ntoreturn:" DIGITS("ntoreturn") " ntoskip:"
+                        DIGITS("ntoskip") " \\w++:" DIGITS("nscanned") ".* nreturned:" DIGITS("nreturned") ".* " DIGITS("duration") "ms"},
     {"POSTGRESQL", "(?<timestamp>%{DATESTAMP}) %{TZ} " TOKEN("user_id") " (?<connection_id>.*) " DIGITS("pid")},
     {"MONGO_LOG", "%{SYSLOGTIMESTAMP:timestamp} \\[" UP_TO("\\]", "component") " (?<message>.*)"},
     {"MONGO3_SEVERITY", "[A-Z]"},
@@ -65,45 +105,11 @@ const NamedPattern grok_product_patterns[] = {
     {"REDISLOG", "\\[" DIGITS("pid") "\\] %{REDISTIMESTAMP:timestamp} [*] "},
     {"REDISMONLOG", NUMBER("timestamp") " \\[" DIGITS("database") " %{IP:client}:" DIGITS("port") "\\] \"" UP_TO("\"", "command") " ?(?<params>.*)"},
     {"RUBY_LOGLEVEL", "DEBUG|INFO|WARN|ERROR|FATAL"},
-    {"RUBY_LOGGER", "[A-Z], \\[%{TIMESTAMP_ISO8601:timestamp} #" DIGITS("pid") "\\] *+%{RUBY_LOGLEVEL:loglevel} -- (?<progname>.*?): (?<message>.*)"},
+    {"_RUBY_STAMP", "[A-Z], \\[%{TIMESTAMP_ISO8601:timestamp} #" DIGITS("pid") "\\]"},
+    {"RUBY_LOGGER", "%{_RUBY_STAMP} *+%{RUBY_LOGLEVEL:loglevel} -- (?<progname>.*?): (?<message>.*)"},
     {"SQUID3", NUMBER("timestamp") " ++" DIGITS("duration") " %{IP:client_address} " UP_TO("/", "cache_result") DIGITS("status_code") " "
                DIGITS("bytes") " " TOKEN("request_method") " " TOKEN("url") " " TOKEN("user") " " UP_TO("/", "hierarchy_code")
                OR_DASH(TOKEN("server")) " " TOKEN("content_type")},
-
-    // Cisco ASA, by the numbers of its messages
-    {"CISCOTAG", "[0-9A-Z]++-[0-9]++-[0-9A-Z_]++"},
-    {"CISCO_TAGGED_SYSLOG", "^<" DIGITS("syslog_pri") ">%{CISCOTIMESTAMP:timestamp}" MAYBE(" %{IPORHOST:sysloghost}") " ?: %%{CISCOTAG:ciscotag}:"},
-    {"CISCO_ACTION", "Built|Teardown|Deny|Denied|Dropping|denied by ACL|denied|permitted|est-allowed|requested|discarded|created|deleted"},
-    {"CISCO_DIRECTION", "(?i:in|out)bound"},
-    {"CISCO_INTERVAL", "first hit|[0-9]++-second interval"},
-    {"CISCO_REASON", "\\w[-\\w]*+(?: [-\\w]++)*+"},
-    {"CISCO_XLATE_TYPE", "dynamic|static"},
-    {"_ASA_VERDICT", "%{CISCO_ACTION:action}" MAYBE(" %{CISCO_DIRECTION:direction}") " %{WORD:protocol}"},
-    {"_ASA_FLOW", "from " SOCKET("src") " to " SOCKET("dst") " flags (?<tcp_flags>.*) on interface " TOKEN("interface")},
-    {"_ASA_ICMP", "\\(type " DIGITS("icmp_type") ", code " DIGITS("icmp_code") "\\)"},
-    {"_ASA_HASHES", "\\[" UP_TO(",", "hashcode1") " " UP_TO("\\]", "hashcode2")},
-    {"CISCOFW106001", "%{CISCO_DIRECTION:direction} %{WORD:protocol} connection %{CISCO_ACTION:action} %{_ASA_FLOW}"},
-    {"CISCOFW106006_106007_106010", "%{_ASA_VERDICT} (?:from|src) " SOCKET("src") IDENTITY("src") " (?:to|dst) " SOCKET("dst") IDENTITY("dst")
-                                    " (?:due to %{CISCO_REASON:reason}|on interface " TOKEN("interface") ")"},
-    {"CISCOFW106014", "%{_ASA_VERDICT} src " ENDPOINT("src") " dst " ENDPOINT("dst") " %{_ASA_ICMP}"},
-    {"CISCOFW106015", "%{_ASA_VERDICT} \\(" UP_TO("\\)", "policy_id") " %{_ASA_FLOW}"},
-    {"CISCOFW106021", "%{_ASA_VERDICT} reverse path check from " ADDRESS("src") " to " ADDRESS("dst") " on interface " TOKEN("interface")},
-    {"CISCOFW106023", "%{CISCO_ACTION:action} " MAYBE("protocol ") "%{WORD:protocol} src " ENDPOINT("src") " dst " ENDPOINT("dst") MAYBE(" %{_ASA_ICMP}")
-                      " by access-group \"?(?<policy_id>[^\" ]++)\"? %{_ASA_HASHES}"},
-    {"CISCOFW106100", "access-list " TOKEN("policy_id") " %{_ASA_VERDICT} " UP_TO("/", "src_interface") ADDRESS("src") "\\(" DIGITS("src_port") "\\)"
-                      IDENTITY("src") " -> " UP_TO("/", "dst_interface") ADDRESS("dst") "\\(" DIGITS("dst_port") "\\)" IDENTITY("dst") " hit-cnt "
-                      DIGITS("hit_count") " %{CISCO_INTERVAL:interval} %{_ASA_HASHES}"},
-    {"CISCOFW302010", DIGITS("connection_count") " in use, " DIGITS("connection_count_max") " most used"},
-    {"CISCOFW302013_302014_302015_302016", "%{_ASA_VERDICT} connection " DIGITS("connection_id") " for " MAPPED("src") " to " MAPPED("dst")
-                                           MAYBE(" duration %{TIME:duration} bytes " DIGITS("bytes")) MAYBE(" %{CISCO_REASON:reason}")
-                                           MAYBE(" \\(" UP_TO("\\)", "user"))},
-    {"CISCOFW302020_302021", "%{_ASA_VERDICT} connection for faddr " ADDRESS("dst") "/" DIGITS("icmp_seq_num") MAYBE("\\(" UP_TO("\\)", "fwuser"))
-                             " gaddr " ADDRESS("src_xlated") "/" DIGITS("icmp_code_xlated") " laddr " ADDRESS("src") "/" DIGITS("icmp_code")
-                             MAYBE(" \\(" UP_TO("\\)", "user"))},
-    {"CISCOFW305011", "%{CISCO_ACTION:action} %{CISCO_XLATE_TYPE:xlate_type} %{WORD:protocol} translation from " ENDPOINT("src") " to "
-                      INTERFACE("src_xlated") SOCKET("src_xlated")},
-    {"CISCOFW710001_710002_710003_710005_710006", "%{WORD:protocol} (?:access|request) %{CISCO_ACTION:action} from " SOCKET("src") " to "
-                                                  INTERFACE("dst") SOCKET("dst")},
     {0},
 };
 // clang-format on

@@ -3,8 +3,7 @@
 
 #include "codec/scan.h"
 #include "codec/url.h"
-
-#include <libpsl.h>
+#include "vrl/stdlib/suffix_list.h"
 
 static Value string_if_present(Str text) { return text.ptr ? value_string(text) : value_null(); }
 
@@ -43,52 +42,36 @@ static Value vrl_parse_query_string(Call *call, const Value *args)
     return value_object(object_gathering(call->arena, pairs.items, pairs.count));
 }
 
-static void free_suffix_list(void *list) { psl_free(list); }
+static void free_suffix_list(void *list) { suffix_list_free(list); }
 
 static bool prepare_etld(CallSite *site, Error *err)
 {
     const Argument *path = &site->args[2];
-    psl_ctx_t *list =
-        path->is_given ? psl_load_file(arena_text(site->arena, as_str(*path->constant))) : psl_latest(NULL);
+    SuffixList *list = suffix_list_read(path->is_given ? arena_text(site->arena, as_str(*path->constant))
+                                                       : "/usr/share/publicsuffix/public_suffix_list.dat",
+                                        err);
     site_on_free(site, free_suffix_list, list);
     site->prepared = list;
-    if (list && psl_suffix_count(list) != 0)
+    if (list)
         return true;
     site->blamed = path->is_given ? path : NULL;
-    return fail(err, ERR_CONFIG, "cannot read a list of public suffixes from %s",
-                path->is_given ? quoted(as_str(*path->constant)).text : psl_dist_filename());
-}
-
-// Where the last `count` labels start, counting those from `start` on as none.
-static const char *with_more_labels(const char *name, const char *start, int64_t count)
-{
-    for (; count > 0 && start > name; count--) {
-        const char *dot = memrchr(name, '.', (size_t)(start - 1 - name));
-        start = dot ? dot + 1 : name;
-    }
-    return start;
+    return fail_in(err, "cannot read a list of public suffixes");
 }
 
 static Value vrl_parse_etld(Call *call, const Value *args)
 {
-    enum { MOST_LABELS_IN_A_SUFFIX = 8 };
     Str domain = call_text(call, args[0]), name = str_take(domain, domain.len - str_ends_with(domain, STR(".")));
-    if (name.len == 0 || str_ends_with(name, STR(".")) || scan_find(name, '\0'))
+    if (name.len == 0 || str_ends_with(name, STR(".")))
         return call_fail(call, "%s is not a domain name", quoted(domain).text);
 
-    const char *copy = arena_text(call->arena, name), *last = with_more_labels(copy, copy + name.len + 1, 1);
-    const char *suffix = with_more_labels(copy, last, MOST_LABELS_IN_A_SUFFIX - 1);
-    bool is_known;
-    while (!(is_known = suffix[0] != '.' &&
-                        psl_is_public_suffix2(call->prepared, suffix, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE)) &&
-           suffix < last)
-        suffix = strchr(suffix, '.') + 1;
-
+    const char *known = suffix_list_find(call->prepared, name);
+    const char *suffix = known ? known : label_before(name, str_end(name)), *longer = suffix;
+    for (int64_t more = args[1].integer; more > 0 && longer > name.ptr; more--)
+        longer = label_before(name, longer);
     const Field fields[] = {
-        {STR("etld"), value_string(str_skip(domain, (size_t)(suffix - copy)))},
-        {STR("etld_plus"),
-         value_string(str_skip(domain, (size_t)(with_more_labels(copy, suffix, args[1].integer) - copy)))},
-        {STR("known_suffix"), value_bool(is_known)},
+        {STR("etld"), value_string(str_span(suffix, str_end(domain)))},
+        {STR("etld_plus"), value_string(str_span(longer, str_end(domain)))},
+        {STR("known_suffix"), value_bool(known != NULL)},
     };
     return value_object(object_of_fields(call->arena, fields, COUNT(fields)));
 }
