@@ -14,11 +14,13 @@ static const struct {
     [METRIC_SUMMARY] = {"aggregated_summary", "quantiles", "quantile", "value"},
 };
 
-static Value get(Value object, const char *key)
+static inline Value member(Value object, Key key)
 {
-    const Value *found = segment_find(object, (Segment){key_of(str_of(key))});
+    const Value *found = object.kind == VALUE_OBJECT ? object_get(object.object, key) : NULL;
     return found ? *found : value_null();
 }
+
+static Value get(Value object, const char *key) { return member(object, key_of(str_of(key))); }
 
 // JSON has no infinity, so text stands for it.
 static bool get_number(Value object, const char *key, double *number, Error *err)
@@ -31,12 +33,12 @@ static bool get_number(Value object, const char *key, double *number, Error *err
     return true;
 }
 
-static bool get_either(Value object, const char *key, const char *no, const char *yes, bool *is_yes, Error *err)
+static inline bool get_either(Value object, Key key, const char *no, const char *yes, bool *is_yes, Error *err)
 {
-    Value value = get(object, key);
+    Value value = member(object, key);
     Str word = value.kind == VALUE_STRING ? as_str(value) : STR("");
     *is_yes = str_is(word, yes);
-    return *is_yes || str_is(word, no) || fail(err, ERR_DATA, "its `%s` is neither %s nor %s", key, no, yes);
+    return *is_yes || str_is(word, no) || fail(err, ERR_DATA, "its `%s` is neither %s nor %s", key.ptr, no, yes);
 }
 
 static bool read_points(Arena *arena, Value body, Value list, Metric *metric, Error *err)
@@ -51,14 +53,14 @@ static bool read_points(Arena *arena, Value body, Value list, Metric *metric, Er
         metric->count += point.amount;
     }
     if (metric->form == METRIC_DISTRIBUTION)
-        return get_either(body, "statistic", "histogram", "summary", &metric->wants_quantiles, err);
+        return get_either(body, KEY("statistic"), "histogram", "summary", &metric->wants_quantiles, err);
     return get_number(body, "sum", &metric->sum, err) && get_number(body, "count", &metric->count, err);
 }
 
 static bool read_form(Arena *arena, Value body, Metric *metric, Error *err)
 {
     const char *key = forms[metric->form].list;
-    metric->value = get(body, key ? key : "value");
+    metric->value = key ? get(body, key) : member(body, KEY("value"));
     if (!key) {
         if (value_is_number(metric->value))
             return true;
@@ -79,16 +81,17 @@ static Value if_kind(Value value, ValueKind kind) { return value.kind == kind ? 
 
 bool metric_read(Arena *arena, Value body, Metric *metric, Error *err)
 {
-    Value name = get(body, "name"), interval = get(body, "interval_ms");
+    Value name = member(body, KEY("name")), interval = member(body, KEY("interval_ms"));
     if (name.kind != VALUE_STRING)
         return fail(err, ERR_DATA, "the metric has no name");
-    *metric = (Metric){as_str(name), if_kind(get(body, "namespace"), VALUE_STRING),
-                       if_kind(get(body, "tags"), VALUE_OBJECT), if_kind(get(body, "timestamp"), VALUE_TIMESTAMP),
+    *metric = (Metric){as_str(name), if_kind(member(body, KEY("namespace")), VALUE_STRING),
+                       if_kind(member(body, KEY("tags")), VALUE_OBJECT),
+                       if_kind(member(body, KEY("timestamp")), VALUE_TIMESTAMP),
                        interval.kind == VALUE_INT ? (uint32_t)interval.integer : 0};
     for (; metric->form < COUNT(forms); metric->form++) {
         Value data = get(body, forms[metric->form].name);
         if (data.kind != VALUE_NULL)
-            return (get_either(body, "kind", "absolute", "incremental", &metric->is_incremental, err) &&
+            return (get_either(body, KEY("kind"), "absolute", "incremental", &metric->is_incremental, err) &&
                     read_form(arena, data, metric, err)) ||
                    fail_in(err, "the %s %s", forms[metric->form].name, quoted(metric->name).text);
     }

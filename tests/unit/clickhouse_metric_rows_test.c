@@ -9,7 +9,8 @@ static const char *series(const char *body)
 {
     Value rows;
     Error err;
-    if (!ch_metric_rows(scratch, from_json(arena_format(scratch, "{\"name\":\"m\",%s}", body)), &rows, &err))
+    if (!ch_metric_rows(scratch, from_json(arena_format(scratch, "{\"name\":\"m\",\"kind\":\"absolute\",%s}", body)),
+                        &rows, &err))
         return arena_text(scratch, str_of(err.text));
     Buf out = {.arena = scratch};
     for (const Value *row = array_items(rows); row < array_items(rows) + rows.len; row++) {
@@ -56,7 +57,8 @@ TEST(summaries_distributions_and_sets_become_rows)
     assert_string_equal(
         series("\"aggregated_summary\":{\"count\":3,\"sum\":4,\"quantiles\":[{\"quantile\":0.99,\"value\":2}]}"),
         "m{\"quantile\":\"0.99\"} 2.0\nm_sum{} 4.0\nm_count{} 3.0\n");
-    assert_string_equal(series("\"distribution\":{\"samples\":[{\"value\":5,\"rate\":1},{\"value\":2,\"rate\":10}]}"),
+    assert_string_equal(series("\"distribution\":{\"statistic\":\"summary\",\"samples\":[{\"value\":5,\"rate\":1},{"
+                               "\"value\":2,\"rate\":10}]}"),
                         "m{} 5.0\nm{\"rate\":\"10\"} 2.0\nm_sum{} 25.0\nm_count{} 11.0\n");
     assert_string_equal(series("\"set\":{\"values\":[\"a\",\"b\"]}"), "m{} 2.0\n");
 }
@@ -64,5 +66,6 @@ TEST(summaries_distributions_and_sets_become_rows)
 TEST(a_metric_without_a_usable_value_is_an_error)
 {
     assert_string_equal(series("\"gauge\":{\"value\":\"high\"}"), "the gauge \"m\": its `value` is not a number");
-    assert_string_equal(series("\"sketch\":{}"), "the metric \"m\" has no value of a kind that can be a row");
+    assert_string_equal(series("\"sketch\":{}"),
+                        "the metric \"m\" has no counter, gauge, set, distribution, histogram or summary");
 }
