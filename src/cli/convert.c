@@ -9,9 +9,10 @@
 typedef struct {
     Arena *arena;
     Expansions stand_ins; // the variable in braces, and its word; an empty word lets the real value through
+    Expansions values;    // each word, and the real value or NULL
 } Masks;
 
-static const char *stand_in(void *context, Str written)
+static const char *stand_in(void *context, Str written, const char *value)
 {
     Masks *masks = context;
     const char *variable = written.ptr[1] == '{' ? arena_text(masks->arena, written)
@@ -21,7 +22,21 @@ static const char *stand_in(void *context, Str written)
             return *known->value ? known->value : NULL;
     const char *word = arena_format(masks->arena, "qzvariable%zuzq", masks->stand_ins.count);
     VEC_PUSH_IN(masks->arena, &masks->stand_ins, (TextPair){variable, word});
+    VEC_PUSH_IN(masks->arena, &masks->values, (TextPair){word, value ? arena_text(masks->arena, str_of(value)) : NULL});
     return word;
+}
+
+static const char *reveal(void *context, const char *text)
+{
+    Masks *masks = context;
+    VEC_EACH (word, &masks->values) {
+        const char *at = strstr(text, word->name);
+        if (at && !word->value)
+            return NULL;
+        if (at)
+            text = arena_format(masks->arena, "%.*s%s%s", (int)(at - text), text, word->value, at + strlen(word->name));
+    }
+    return text;
 }
 
 static bool is_mentioned(Str messages, Str name)
@@ -52,6 +67,7 @@ static bool convert_run(__attribute__((unused)) void *self, const Invocation *ca
     Masks masks = {call->arena};
     ConfigInput input = call->config;
     input.stand_in = stand_in;
+    input.reveal = reveal;
     input.context = &masks;
     Report report = {0};
     Config *config;

@@ -54,8 +54,10 @@ typedef struct ConfigInput {
     bool is_only_checked;           // it will not be run, so a dialect can do without what only a command line gives
     const Dialect *const *dialects; // other tools' files to recognise; ends with NULL
     // If set, it is asked for each variable as written, and a text that it gives stands in for the value.
-    const char *(*stand_in)(void *context, Str written);
-    void *context; // the command's, for stand_in() or for a dialect
+    const char *(*stand_in)(void *context, Str written, const char *value);
+    // With it: the text with the values in place of their stand-ins, or NULL if one is unset. Only for making choices.
+    const char *(*reveal)(void *context, const char *text);
+    void *context; // the command's, for those two or for a dialect
 } ConfigInput;
 
 typedef struct {

@@ -82,8 +82,10 @@ bool variable_read(Document *doc, Str text, Variable *variable, Str *pasted)
     }
     variable->written = str_span(text.ptr, rest.ptr);
     const ConfigInput *input = doc->input;
+    if (!variable->name || !input->stand_in)
+        return true;
     const char *stand_in =
-        variable->name && input->stand_in ? input->stand_in(input->context, variable->written) : NULL;
+        input->stand_in(input->context, variable->written, pasted->ptr ? arena_text(arena, *pasted) : variable->value);
     if (stand_in) {
         variable->value = stand_in;
         *pasted = (Str){0};

@@ -222,6 +222,23 @@ def test_convert_prints_a_config_that_does_the_same_and_no_secret(millrace):
         }
 
 
+@pytest.mark.parametrize(
+    ("host", "endpoint"),
+    [
+        ("embedded", "${HOST}"),
+        ("https://db.example:8443", "${HOST}"),
+        ("db.example:9440", "clickhouse://${HOST}"),
+        ("::1", "clickhouse://[${HOST}]:9000"),
+    ],
+)
+def test_convert_goes_by_what_the_variable_in_an_address_holds(millrace, host, endpoint):
+    config = millrace.config(SECRETIVE.replace("address: 127.0.0.1", 'address: "${ON:-127.0.0.1:514}"'))
+    result = millrace.run("convert", config, env={"HOST": host})
+    given = {line.strip().replace("'", "").replace('"', "") for line in result.stdout.splitlines()}
+    assert {f"endpoint: {endpoint}", "address: ${ON:-127.0.0.1:514}"} <= given and result.stderr == ""
+    assert "taken for a host without a port" in millrace.run("convert", config).stderr
+
+
 def test_a_config_may_be_spread_over_files_saved_on_windows(millrace):
     (millrace.folder / "config").mkdir()
     parts = (ROOT / "examples/pipelines/routes.yaml").read_text().split("\n\n")
@@ -288,3 +305,14 @@ sinks:
     assert "Sample 4\n  in (stdin source)\n    rejected: " in shown
     assert shown.endswith('delivered: {"n":3,"text":"1"}\n')
     assert not millrace.data_dir.exists()
+
+
+def test_a_loop_can_add_to_a_long_list_but_not_make_the_event_too_large(millrace):
+    append = {"append": {"field": "all", "value": "{{{_ingest._value}}}{{{pad}}}"}}
+    shared = {"append": {"field": "all", "value": "{{{big}}}"}}
+    for step, event, count in ((append, {"pad": "!"}, 30000), (shared, {"big": "x" * 50000}, 0)):
+        config = millrace.config({"pipeline": {"processors": [{"foreach": {"field": "items", "processor": step}}]}})
+        items = json.dumps(event | {"items": list(range(count or 9000))})
+        made = millrace.run("run", "-c", config, stdin=items + "\n").json_lines()
+        assert [each["all"] for each in made] == ([[f"{n}!" for n in range(count)]] if count else [])
+    assert "larger than" in millrace.run("rejects", "list").json_lines()[0]["reason"]

@@ -5,6 +5,7 @@
 #include "dialects/datastream/datastream.h"
 
 #include "base/map.h"
+#include "config/config.h"
 #include "transforms/steps/build.h"
 
 #include <fnmatch.h>
@@ -56,10 +57,21 @@ bool properties_parse(const Endpoint *endpoint, const Option *own, const Option 
     return options_parse(l->arena, endpoint->properties, endpoint->owner, targets, COUNT(targets), l->report);
 }
 
-const char *address_with_port(Arena *arena, const char *host, const char *port)
+const char *address_reveal(Lowering *lowering, const ConfigNode *address)
 {
-    const char *colon = strrchr(host, ':');
-    bool is_bare_ipv6 = colon && colon != strchr(host, ':') && *host != '[';
+    const ConfigInput *input = lowering->input;
+    const char *real = input->reveal ? input->reveal(input->context, address->text) : address->text;
+    if (!real)
+        report_warning(lowering->report, address->place,
+                       "a variable in `address` is not set, so it is taken for a host without a port. If it will hold "
+                       "more, or `embedded`, set it and convert again");
+    return real ? real : address->text;
+}
+
+const char *address_with_port(Arena *arena, const char *host, const char *real_host, const char *port)
+{
+    const char *colon = strrchr(real_host, ':');
+    bool is_bare_ipv6 = colon && colon != strchr(real_host, ':') && *real_host != '[';
     if (colon && !is_bare_ipv6 && !strchr(colon, ']'))
         return host;
     return arena_format(arena, is_bare_ipv6 ? "[%s]:%s" : "%s:%s", host, port);

@@ -101,8 +101,10 @@ static ConfigNode *lower_listener(const Endpoint *e, const Device *d, const char
                        "%s has no `address`, so only this host can reach it; "
                        "DataStream's default is 0.0.0.0",
                        e->owner);
+    const char *host = d->address ? d->address : "127.0.0.1";
+    const char *real_host = d->address ? address_reveal(l, node_get(e->properties, "address")) : host;
     lower_text(l, source, "address", node_get(e->properties, "port"), "%s",
-               address_with_port(l->arena, d->address ? d->address : "127.0.0.1", d->port));
+               address_with_port(l->arena, host, real_host, d->port));
     lower_copy(l, source, "connection_limit", d->max_connections);
     if (d->tls) {
         lower_literal(l, source, "tls.enabled", node_get(e->properties, "tls"), "true");

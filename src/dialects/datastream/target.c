@@ -55,10 +55,12 @@ static ConfigNode *lower_clickhouse(const Endpoint *e, const Target *t, ConfigNo
 {
     Lowering *l = e->lowering;
     const ConfigNode *address = node_get(e->properties, "address"), *table = node_get(e->properties, "table");
-    if (strcmp(t->address, "embedded") == 0 || strstr(t->address, "://"))
+    const char *real = address_reveal(l, address);
+    if (strcmp(real, "embedded") == 0 || strstr(real, "://"))
         lower_copy(l, sink, "endpoint", address);
     else
-        lower_text(l, sink, "endpoint", address, "clickhouse://%s", address_with_port(l->arena, t->address, t->port));
+        lower_text(l, sink, "endpoint", address, "clickhouse://%s",
+                   address_with_port(l->arena, t->address, real, t->port));
     if (t->username) {
         lower_text(l, sink, "auth.strategy", t->username, "basic");
         lower_copy(l, sink, "auth.user", t->username);

@@ -245,10 +245,16 @@ static Flow act_foreach(Passage *run, const Step *step)
     if (run_program(run, step, o->read, &container) == FLOW_FAILED)
         return FLOW_FAILED;
     const Value *outer = ingest_enter(run);
+    run->loops++;
     Flow flow = take_turns(run, step, &container);
+    run->loops--;
     ingest_leave(run, outer);
     if (flow == FLOW_FAILED)
         return flow;
+    // Each turn has measured only what it added.
+    Error err;
+    if (run->loops == 0 && !call_may_walk(&(Call){.err = &err}, run->event.body))
+        return run_fail(run, step, arena_text(run->arena, str_of(err.text)));
     // The program that stores the result finds it in the metadata, as the field may lie in an outer loop's `_ingest`.
     Value metadata = run->event.metadata;
     run->event.metadata = array_of(run->arena, &container, 1);

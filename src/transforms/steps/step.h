@@ -44,6 +44,7 @@ typedef struct {
     const char *last_group;
     const Value *own_ingest; // the event's own `_ingest`, while ours hides it
     size_t scopes;           // of ours
+    size_t loops;            // how many of those are a `foreach`
 
     const Step *culprit; // after FLOW_FAILED
     const char *reason;
