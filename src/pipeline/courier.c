@@ -272,13 +272,25 @@ Sink *sink_new(Commons *commons, const Component *component, size_t budget_bytes
     return sink;
 }
 
+int64_t sink_open(Sink *sink)
+{
+    if (sink->open_due_ms > monotonic_ms())
+        return sink->open_due_ms;
+    Error err;
+    if (!sink->type->open || sink->type->open(sink->component->self, &err))
+        return sink->open_due_ms = NO_DEADLINE;
+    if (sink->commons->has_started) {
+        report_reopening(&sink->open_gate, sink->component->id, &err);
+        return sink->open_due_ms = monotonic_ms() + REOPEN_MS;
+    }
+    error_wrap(&err, "%s", sink->component->id);
+    bell_fail(&sink->commons->bell, &err);
+    return sink->open_due_ms = NO_DEADLINE;
+}
+
 void sink_start(Sink *sink)
 {
-    Error err;
-    if (sink->type->open && !sink->type->open(sink->component->self, &err)) {
-        error_wrap(&err, "%s", sink->component->id);
-        bell_fail(&sink->commons->bell, &err);
-    }
+    sink_open(sink);
     reset_notes(sink);
     sink_adopt(sink, sink_name(sink->component));
     sink->running_senders = sink->pace.senders;

@@ -49,8 +49,9 @@ struct Sink {
     Pace pace;
     Cancel *cancel;
     VEC(pthread_t) senders;
-    LogGate shedding_gate;
+    LogGate shedding_gate, open_gate;
     Timing timing;
+    int64_t open_due_ms;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;

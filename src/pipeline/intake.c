@@ -16,6 +16,7 @@ struct Source {
     pthread_t thread;
     Cancel *stop;
     _Atomic bool will_resume, has_ended;
+    bool is_reloaded;
 
     pthread_mutex_t lock;
     pthread_cond_t committed;
@@ -252,11 +253,25 @@ static void syncer_end(Source *source)
     close(source->syncer.fd);
 }
 
+// A port that is taken is no reason to stop what was running well before a reload.
+static bool run_patiently(Source *source, Error *err)
+{
+    LogGate gate = {0};
+    while (!source->type->run(source->self, source, err)) {
+        if (!source->is_reloaded || err->kind != ERR_RETRY || source->syncer.submitted > 0)
+            return false;
+        report_reopening(&gate, source->id, err);
+        if (!source_wait(source, NULL, 0, REOPEN_MS))
+            break;
+    }
+    return true;
+}
+
 static void *source_run(void *argument)
 {
     Source *source = argument;
     Error err;
-    bool ok = source->type->run(source->self, source, &err);
+    bool ok = run_patiently(source, &err);
     syncer_end(source);
     if (!wait_for_commits(source) && ok && !source->commons->is_rehearsal)
         ok = fail(&err, ERR_FATAL, "its last input could not be written to the spool, and was not acknowledged");
@@ -278,6 +293,7 @@ Source *source_start(Commons *commons, Stage *stage, const char *id, const Sourc
                        type,
                        self,
                        .stop = cancel_new(),
+                       .is_reloaded = stage && commons->has_started,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .committed = PTHREAD_COND_INITIALIZER,
                        .lost_data = commons->is_rehearsal};

@@ -37,7 +37,8 @@ Pipeline *pipeline_start(Graph *graph, PipelineOptions options, Error *err)
                     BELL_INIT, .batch_budget_bytes = globals->memory_bytes / 4, .started_ms = monotonic_ms()},
     };
     pipeline->probe = commons_watch(&pipeline->commons);
-    if (pipeline_reload(pipeline, graph, err))
+    pipeline->commons.has_started = pipeline_reload(pipeline, graph, err);
+    if (pipeline->commons.has_started)
         return pipeline;
     pipeline_free(pipeline);
     return NULL;
@@ -108,6 +109,11 @@ unsigned pipeline_wait(Pipeline *pipeline, int64_t deadline_ms)
     pipeline->news = 0;
     while (!(news &= ~(unsigned)BELL_PROGRESS)) {
         int64_t tick_ms = stages_tick(&pipeline->commons, &pipeline->stages);
+        VEC_EACH (stage, &pipeline->stages)
+            if ((*stage)->sink) {
+                int64_t open_ms = sink_open((*stage)->sink);
+                tick_ms = MIN(tick_ms, open_ms);
+            }
         if ((news = bell_wait(&pipeline->commons.bell, MIN(deadline_ms, tick_ms))))
             news |= check_progress(pipeline);
         else if (deadline_ms <= tick_ms)

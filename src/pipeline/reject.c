@@ -30,6 +30,7 @@ void reject_keep(Buf *out, const Reject *reject)
         {STR("component"), value_string(reject->component)},
         {STR("destination"), text_or_null(reject->destination)},
         {STR("event"), reject->event.body},
+        {STR("failure"), text_or_null(str_of(reject->event.failure ? reject->event.failure : ""))},
         {STR("metadata"), reject->event.metadata},
         {STR("reason"), value_string(str_of(fault->reason))},
         {STR("replay_at"), text_or_null(reject->replay_at)},
@@ -73,11 +74,13 @@ bool reject_next(Arena *arena, Wire *block, Reject *reject, Value *record)
     if (block->failed || record->kind != VALUE_OBJECT)
         return false;
     Str column = text_member(*record, "column"), type = text_member(*record, "type");
+    Str failure = text_member(*record, "failure");
     *reject = (Reject){
         .component = text_member(*record, "component"),
         .fault = {arena_text(arena, text_member(*record, "reason")), column.len ? arena_text(arena, column) : NULL,
                   object_get(record->object, key_of(STR("value")))},
         .event = {member(*record, "event"), member(*record, "metadata"),
+                  failure.len ? arena_text(arena, failure) : NULL,
                   .type = str_is(type, "metric")  ? EVENT_METRIC
                           : str_is(type, "trace") ? EVENT_TRACE
                                                   : EVENT_LOG},

@@ -17,6 +17,13 @@ typedef struct {
     Str destination; // for a row that was already bound for a table
 } Reject;
 
+// For one of `count` events that are made from this one. Replaying each from its remap would repeat the others.
+static inline Event event_part(Event whole, size_t count)
+{
+    whole.origin = count == 1 ? whole.origin : NULL;
+    return whole;
+}
+
 // For a sink's reject: if a remap had failed on the event, that is where its replay is to start.
 void reject_trace_back(Reject *reject);
 

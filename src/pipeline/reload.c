@@ -125,6 +125,12 @@ static void retire_listeners(Stages *removed)
     }
 }
 
+void report_reopening(LogGate *gate, const char *id, const Error *err)
+{
+    if (log_gate_pass(gate, 60000))
+        log_error(id, "%s. It tries again each second, while the rest runs on", err->text);
+}
+
 static void start_changed(Pipeline *pipeline, const Moves *moves)
 {
     VEC_EACH (move, moves) {

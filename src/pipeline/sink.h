@@ -91,7 +91,7 @@ typedef struct {
     void (*stop)(void *self);
 
     // For a sink that listens. A reload calls start() while the sink that it replaces still runs, and this only once
-    // that has stopped. A failure stops millrace. May be NULL.
+    // that has stopped. A failure stops millrace at its start, and is tried again after a reload. May be NULL.
     bool (*open)(void *self, Error *err);
 
     // Where the data goes, without secrets. If a sink is renamed, one with the same answer takes over its backlog.

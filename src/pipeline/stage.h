@@ -61,6 +61,7 @@ typedef struct {
     _Atomic size_t batch_bytes;
     int64_t started_ms;
     bool is_rehearsal; // nothing is saved, and the spool is a snapshot or NULL
+    bool has_started; // from now on, a component that cannot listen tries again; for the thread that owns the stages
 } Commons;
 
 // A batch on its way through the pipeline.
@@ -101,6 +102,10 @@ void crew_submit(Crew *crew, Job *job);
 void crew_pause(Crew *crew);
 void crew_resume(Crew *crew);
 
+// reload.c
+enum { REOPEN_MS = 1000 };
+void report_reopening(LogGate *gate, const char *id, const Error *err);
+
 // intake.c
 Source *source_start(Commons *commons, Stage *stage, const char *id, const SourceType *type, void *self);
 bool source_has_ended(const Source *source); // and all that it submitted is in the spool
@@ -122,6 +127,7 @@ Probe *commons_watch(Commons *commons);
 
 // courier.c
 Sink *sink_new(Commons *commons, const Component *component, size_t budget_bytes, Error *err); // ready to encode
+int64_t sink_open(Sink *sink);               // tries, if that is due, and says when to call again
 void sink_start(Sink *sink);                 // starts delivering, which only one Sink may do for each name
 void sink_adopt(Sink *sink, SinkName owner); // delivers that sink's blocks too
 bool sink_serves(Sink *sink, SinkName owner);

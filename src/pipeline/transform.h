@@ -25,5 +25,17 @@ typedef struct {
     void (*outline)(const void *self, struct Outline *outline, Port port, Arena *arena);
 } TransformType;
 
+// An event that stands for several carries the first `failure` among them. It has no one origin.
+static inline void failure_keep(Buf *kept, const Event *event)
+{
+    if (UNLIKELY(event->failure) && kept->len == 0)
+        buf_add_text(kept, event->failure);
+}
+
+static inline const char *failure_copy(Arena *arena, const Buf *kept)
+{
+    return kept->len > 0 ? arena_text(arena, buf_str(kept)) : NULL;
+}
+
 void setup_tick(Setup *setup, int64_t interval_ms);
 void setup_serial(Setup *setup); // for a type that keeps state only under some options

@@ -105,10 +105,11 @@ Arena *work_arena(Work *work) { return &work->arena; }
 
 Str work_destination(const Work *work) { return work->destination; }
 
-static NOINLINE const Origin *origin_of_failure(Work *work)
+// What a serial transform emits may have nothing to do with its current input.
+static NOINLINE const Origin *origin_of_failure(Work *work, const Event *event)
 {
-    if (!work->input || work->input->origin)
-        return work->input ? work->input->origin : NULL;
+    if (!work->input || work->input->failure || work->current->wired->is_serial)
+        return event->origin;
     Origin *origin = ARENA_NEW(&work->arena, Origin);
     *origin = (Origin){work->current->wired->id, *work->input};
     return origin;
@@ -120,7 +121,7 @@ void work_emit(Work *work, Port port, const Event *event)
         work->observer->emit(work->observer, port, event);
         return;
     }
-    const Origin *origin = UNLIKELY(event->failure) ? origin_of_failure(work) : NULL;
+    const Origin *origin = UNLIKELY(event->failure) ? origin_of_failure(work, event) : NULL;
     Station *from = work->current;
     if (UNLIKELY(work->is_tapped))
         taps_offer(&work->tap_arena, from->wired, port, event);

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     Series series;
-    Buf metadata;
+    Buf metadata, failure;
     double count, mean, squares; // Welford's running deviation
 } Window;
 
@@ -34,6 +34,7 @@ static bool aggregate_prepare(void *self, Setup *setup)
 static void remove_window(Aggregate *a, Window *window)
 {
     buf_free(&window->metadata);
+    buf_free(&window->failure);
     series_remove(&a->current, &window->series);
 }
 
@@ -112,7 +113,7 @@ static void emit_value(Aggregate *a, Work *work, Window *window)
         metric.value = value_float(as_double(metric.value) / window->count);
     else if (a->mode == MODE_STDEV)
         metric.value = value_float(sqrt(window->squares / window->count));
-    Event event = {metric_body(arena, &metric), .type = EVENT_METRIC};
+    Event event = {metric_body(arena, &metric), .failure = failure_copy(arena, &window->failure), .type = EVENT_METRIC};
     if (window->metadata.len > 0)
         event.metadata = packed_get(arena, &(Wire){arena_copy(arena, buf_str(&window->metadata))});
     work_emit(work, PORT_MAIN, &event);
@@ -158,9 +159,11 @@ static void absorb(Aggregate *a, Work *work, const Event *event, const Metric *m
             emit_value(a, work, window);
         series_set(&a->current, &window->series, metric);
         buf_free(&window->metadata);
+        buf_free(&window->failure);
         if (event->metadata.kind != VALUE_NULL)
             packed_put(&window->metadata, event->metadata);
     }
+    failure_keep(&window->failure, event);
     if (a->mode >= MODE_MEAN) {
         double value = as_double(metric->value), step = value - window->mean;
         window->mean += step / ++window->count;

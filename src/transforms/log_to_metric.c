@@ -3,6 +3,7 @@
 #include "codec/text.h"
 #include "event/metric_data.h"
 #include "pipeline/program.h"
+#include "pipeline/reject.h"
 #include "pipeline/template.h"
 #include "pipeline/transform.h"
 
@@ -208,6 +209,13 @@ static void log_to_metric_apply(void *self, Work *work, const Event *log)
     LogToMetric *t = self;
     const char *lack = t->all_metrics ? NULL : find_lack(t, log);
     size_t count = t->all_metrics ? 1 : t->recipes.count;
+    Arena *arena = work_arena(work);
+    if (lack && log->failure) {
+        work_reject(work, log,
+                    (Fault){arena_format(arena, "the field %s is missing, after a remap failed: %s",
+                                         quoted(str_of(lack)).text, log->failure)});
+        return;
+    }
     if (lack)
         log_gated(&t->lack_gate, LOG_WARN, t->id,
                   "a log has no %s, so it gives no metrics; put a `filter` or a `remap` in front",
@@ -216,7 +224,6 @@ static void log_to_metric_apply(void *self, Work *work, const Event *log)
         work_drop(work);
         return;
     }
-    Arena *arena = work_arena(work);
     Metric *metrics = ARENA_ARRAY(arena, Metric, count);
     for (size_t i = 0; i < count; i++) {
         Error err;
@@ -227,9 +234,12 @@ static void log_to_metric_apply(void *self, Work *work, const Event *log)
         }
     }
     const Value *time = event_find(log, t->timestamp);
+    Event made = event_part(*log, count);
+    made.type = EVENT_METRIC;
     for (size_t i = 0; i < count; i++) {
         metrics[i].timestamp = time && time->kind == VALUE_TIMESTAMP ? *time : value_timestamp(timestamp_now());
-        work_emit(work, PORT_MAIN, &(Event){metric_body(arena, &metrics[i]), log->metadata, .type = EVENT_METRIC});
+        made.body = metric_body(arena, &metrics[i]);
+        work_emit(work, PORT_MAIN, &made);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "pipeline/observer.h"
 #include "pipeline/outline.h"
 #include "pipeline/program.h"
+#include "pipeline/reject.h"
 #include "pipeline/transform.h"
 
 typedef struct {
@@ -84,7 +85,7 @@ static void emit_result(const Remap *r, Work *work, const Event *event)
     else if (body.len == 0)
         work_drop(work);
     for (size_t i = 0; body.kind == VALUE_ARRAY && i < body.len; i++)
-        emit_body(r, work, *event, value_shared(array_items(body)[i]));
+        emit_body(r, work, event_part(*event, body.len), value_shared(array_items(body)[i]));
 }
 
 // A log gets the facts as an object, and a metric as tags.

@@ -7,6 +7,7 @@ import random
 import re
 import resource
 import signal
+import socket
 import ssl
 import subprocess
 import zlib
@@ -137,6 +138,22 @@ def test_a_reload_can_give_a_port_to_another_source(millrace):
         process.wait_for("other: listening on")
     assert post(port, '{"message": "after"}') == (200, "")
     assert messages(await_events(process, 2)) == ["before", "after"]
+
+
+def test_after_a_reload_a_source_waits_for_its_port_while_the_rest_runs_on(millrace):
+    process, port = listen(millrace, TEXT)
+    config = json.loads((millrace.folder / "config.yaml").read_text())
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        taken = holder.getsockname()[1]
+        config["sources"]["late"] = TEXT | {"address": f"127.0.0.1:{taken}"}
+        config["sinks"]["out"]["inputs"].append("late")
+        millrace.config(config)
+        process.popen.send_signal(signal.SIGHUP)
+        process.wait_for("Address already in use. It tries again")
+        assert post(port, "meanwhile") == (200, "")
+    wait_until(lambda: process.stderr.count("late: listening on") > 1)
+    assert post(taken, "at last") == (200, "")
+    assert messages(process.stop().json_lines()) == ["meanwhile", "at last"]
 
 
 def test_a_login_can_be_vrl(millrace):

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import socket
 import subprocess
 import time
 import urllib.request
@@ -154,6 +155,21 @@ def test_the_exporter_keeps_its_port_through_reloads_and_forgets_quiet_series(mi
         process.popen.send_signal(signal.SIGHUP)
         wait_until(lambda: shows(f"{name}_up"))  # noqa: B023
     wait_until(lambda: "up" not in page(port))
+    process.wait()
+
+
+def test_after_a_reload_the_exporter_waits_for_its_port_and_misses_nothing(millrace: Millrace) -> None:
+    sink = {"type": "prometheus_exporter", "address": f"127.0.0.1:{free_port()}"}
+    process = millrace.start("-c", metrics_into(millrace, sink))
+    process.wait_for("listening on")
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+        metrics_into(millrace, sink | {"address": f"127.0.0.1:{port}"})
+        process.popen.send_signal(signal.SIGHUP)
+        process.wait_for("Address already in use. It tries again")
+        process.send(lines([metric("up", gauge={"value": 1})]))
+        assert "Address already in use" in millrace.run("-c", millrace.folder / "config.yaml", "--data-dir", "other", code=1).stderr
+    wait_until(lambda: "\nup 1" in page(port))
     process.wait()
 
 

@@ -1,5 +1,6 @@
 """What could not be stored is kept, listed and sent again."""
 
+import json
 import signal
 
 import pytest
@@ -47,6 +48,46 @@ def test_an_event_whose_remap_failed_is_replayed_through_the_mended_remap(millra
     millrace.run("-c", json_into(millrace, sinks, ".id = int!(del(.n))"), stdin=lines([{"n": 0}, {"n": "1"}]))
     millrace.run("rejects", "replay", "-c", json_into(millrace, sinks, ".id = to_int!(del(.n))"))
     assert holds_each_once(db, "t", 2) and rejects(millrace) == []
+
+
+COUNTED = {"type": "log_to_metric", "metrics": [{"type": "counter", "field": "n"}]}
+
+
+def after_a_remap(millrace, db, *transforms):
+    config = json.loads(json_into(millrace, {"out": clickhouse_sink(db.url())}).read_text())
+    for number, transform in enumerate([{"type": "remap", "source": ".id = int!(.n)"}, *transforms]):
+        config["transforms"][f"t{number}"] = transform | {"inputs": config["sinks"]["out"]["inputs"]}
+        config["sinks"]["out"]["inputs"] = [f"t{number}"]
+    return millrace.config(config)
+
+
+@pytest.mark.parametrize(
+    "transforms",
+    [
+        [{"type": "reduce", "max_events": 2}],
+        [{"type": "reduce"}],
+        [{"type": "remap", "source": ". = [., .]"}, {"type": "reduce"}],
+        [COUNTED | {"metrics": COUNTED["metrics"] * 2}, {"type": "aggregate"}],
+    ],
+)
+def test_no_zeros_are_made_up_for_what_is_merged_from_events_whose_remap_failed(millrace, db, transforms):
+    db.query(f"CREATE TABLE t {IDS}")
+    config = after_a_remap(millrace, db, *transforms)
+    millrace.run("-c", config, stdin=lines([{"n": "a"}, {"n": "b"}]))
+    millrace.run("rejects", "replay", "-c", config)
+    [reject] = rejects(millrace)
+    assert db.count("t") == 0 and "after a remap failed" in reject["reason"] and "replay_at" not in reject
+    db.query("ALTER TABLE t MODIFY COLUMN id DEFAULT 7")
+    millrace.run("rejects", "replay", "-c", config)
+    assert db.query("SELECT id FROM t") == "7" and rejects(millrace) == []
+
+
+def test_log_to_metric_keeps_a_log_that_lacks_its_field_because_a_remap_failed(millrace, db):
+    db.query("CREATE TABLE t (value Float64) ENGINE Memory")
+    gauge = {"type": "log_to_metric", "metrics": [{"type": "gauge", "field": "id"}]}
+    millrace.run("-c", after_a_remap(millrace, db, gauge), stdin=lines([{"n": "a"}, {"n": 5}]))
+    assert db.query("SELECT value FROM t") == "5"
+    assert [reject["event"]["n"] for reject in rejects(millrace)] == ["a"]
 
 
 def test_a_row_that_the_server_refused_is_replayed_into_its_own_table(millrace, db):

@@ -292,3 +292,10 @@ def test_log_to_metric_gives_all_of_a_logs_metrics_or_none(millrace: Millrace) -
 )
 def test_a_bad_config_is_refused_with_its_cause(millrace: Millrace, transform: dict[str, Any], message: str) -> None:
     assert message in millrace.run("validate", chain(millrace, transform), code=78).stderr
+
+
+def test_a_group_of_many_megabytes_is_merged_whole(millrace: Millrace) -> None:
+    texts = [f"{n:01000}" for n in range(7000)]
+    merging = {"type": "reduce", "merge_strategies": {"text": "concat_newline", "n": "array"}}
+    merged = through(millrace, ({"text": text, "n": n} for n, text in enumerate(texts)), merging)
+    assert merged == [{"text": "\n".join(texts), "n": list(range(7000))}]

@@ -200,8 +200,10 @@ int listen_bind(const ListenOptions *options, int type, Error *err)
         error_set(err, ERR_FATAL, "%m");
         fd_close(&fd);
     }
-    if (fd < 0)
+    if (fd < 0) {
         error_wrap(err, "listening on %s", listen_place(options));
+        err->kind = ERR_RETRY;
+    }
     return fd;
 }
 

@@ -79,7 +79,10 @@ static Value join_texts(Arena *arena, Column column, const char *separator)
 
 static Value join_arrays(Arena *arena, Column column, bool is_unique)
 {
-    Value all = array_new(arena, column.count);
+    size_t count = 0;
+    VEC_EACH (value, &column)
+        count += value->kind == VALUE_ARRAY ? value->len : 1;
+    Value all = array_new(arena, count);
     AUTO(map_free) Map seen = {0};
     AUTO(buf_free) Buf packed = {0};
     VEC_EACH (value, &column) {

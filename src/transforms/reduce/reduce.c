@@ -8,7 +8,11 @@
 #include "pipeline/transform.h"
 #include "transforms/reduce/merge.h"
 
+#include <malloc.h>
+#include <pthread.h>
+
 #define LEAST_MERGED_BYTES (16 * KIB)
+#define HUGE_GROUP_BYTES (2 * MIB)
 
 typedef struct {
     TextList group_by;
@@ -27,7 +31,7 @@ typedef struct {
 
 typedef struct {
     LruEntry entry;
-    Buf logs;
+    Buf logs, failure;
     size_t merged_bytes;
     uint64_t count;
     int64_t started_ms, grown_ms;
@@ -65,11 +69,18 @@ static bool reduce_prepare(void *self, Setup *setup)
            (!r->ends_when || condition_prepare(&r->ends, setup, "ends_when", r->ends_when));
 }
 
+static void remove_group(Reduce *r, Group *group)
+{
+    buf_free(&group->logs);
+    buf_free(&group->failure);
+    lru_remove(&r->groups, &group->entry);
+}
+
 static void reduce_release(void *self)
 {
     Reduce *r = self;
-    for (LruEntry *entry = r->groups.oldest; entry; entry = entry->newer)
-        buf_free(&((Group *)entry)->logs);
+    while (r->groups.oldest)
+        remove_group(r, (Group *)r->groups.oldest);
     lru_free(&r->groups);
     condition_release(&r->starts);
     condition_release(&r->ends);
@@ -83,10 +94,21 @@ static void pack(Group *group, Event log)
     packed_put(&group->logs, log.metadata);
 }
 
-static Logs unpack(Arena *arena, const Group *group)
+// Each merge of a growing group needs larger blocks than the last has freed. Left to itself, malloc() would move such
+// blocks to its heaps, and keep them all.
+static void map_large_blocks(void)
 {
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 8 * MIB);
+}
+
+// Moves the group's logs into the arena.
+static Logs unpack(Arena *arena, Group *group)
+{
+    Wire in = {arena_copy(arena, buf_str(&group->logs))};
+    buf_free(&group->logs);
     Logs logs = {0};
-    for (Wire in = {arena_copy(arena, buf_str(&group->logs))}; in.rest.len > 0;) {
+    while (in.rest.len > 0) {
         Value body = packed_get(arena, &in);
         VEC_PUSH_IN(arena, &logs, (Event){body, packed_get(arena, &in)});
     }
@@ -97,9 +119,9 @@ static void end_group(Reduce *r, Work *work, Group *group)
 {
     Logs logs = unpack(work_arena(work), group);
     Event merged = merge_logs(&r->merging, work_arena(work), logs.items, logs.count);
+    merged.failure = failure_copy(work_arena(work), &group->failure);
     work_emit(work, PORT_MAIN, &merged);
-    buf_free(&group->logs);
-    lru_remove(&r->groups, &group->entry);
+    remove_group(r, group);
 }
 
 static void grow_group(Reduce *r, Arena *arena, Group *group, const Event *log)
@@ -108,17 +130,21 @@ static void grow_group(Reduce *r, Arena *arena, Group *group, const Event *log)
     group->grown_ms = monotonic_ms();
     if (group->count++ == 0)
         group->started_ms = group->grown_ms;
+    failure_keep(&group->failure, log);
     pack(group, merge_admit(&r->merging, arena, *log));
     if (group->logs.len > group->merged_bytes + MAX(group->merged_bytes / 8, LEAST_MERGED_BYTES)) {
         Logs logs = unpack(arena, group);
         Event pair[2];
         merge_partly(&r->merging, arena, logs.items, logs.count, pair);
-        buf_free(&group->logs);
+        buf_reserve(&group->logs, group->merged_bytes + group->merged_bytes / 4);
         pack(group, pair[0]);
         pack(group, pair[1]);
         group->merged_bytes = group->logs.len;
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        if (group->merged_bytes >= HUGE_GROUP_BYTES)
+            pthread_once(&once, map_large_blocks);
     }
-    lru_charge(&r->groups, &group->entry, group->logs.capacity);
+    lru_charge(&r->groups, &group->entry, group->logs.capacity + group->failure.capacity);
     arena_rewind(arena, mark);
 }
 
