@@ -158,6 +158,8 @@ static void on_emit(Observer *observer, Port port, const Event *event)
     Emitted emitted = {
         port, {value_clone(&s->arena, event->body), value_clone(&s->arena, event->metadata), .type = event->type}};
     emitted.event.failure = event->failure ? arena_text(&s->arena, str_of(event->failure)) : NULL;
+    if (event->secrets)
+        emitted.event.secrets = value_clone(&s->arena, value_object((Object *)event->secrets)).object;
     VEC_PUSH_IN(&s->arena, &s->emitted, emitted);
     const Output *output = &s->current->outputs.items[port];
     bool is_source = s->current->type->kind == COMPONENT_SOURCE;

@@ -316,3 +316,13 @@ def test_a_loop_can_add_to_a_long_list_but_not_make_the_event_too_large(millrace
         made = millrace.run("run", "-c", config, stdin=items + "\n").json_lines()
         assert [each["all"] for each in made] == ([[f"{n}!" for n in range(count)]] if count else [])
     assert "larger than" in millrace.run("rejects", "list").json_lines()[0]["reason"]
+
+
+def test_simulate_hands_an_events_secrets_from_one_remap_to_the_next(millrace):
+    transforms = {
+        "keep": {"type": "remap", "inputs": ["in"], "source": 'set_secret("key", "abc")'},
+        "use": {"type": "remap", "inputs": ["keep"], "source": '. = {"known": get_secret("key") == "abc"}'},
+    }
+    sinks = {"out": {"type": "blackhole", "inputs": ["use"]}}
+    config = millrace.config({"sources": {"in": {"type": "stdin"}}, "transforms": transforms, "sinks": sinks})
+    assert millrace.run("simulate", "--json", "-c", config, stdin="a\n").json_lines()[-1]["event"] == {"known": True}
