@@ -61,7 +61,7 @@ typedef struct {
     _Atomic size_t batch_bytes;
     int64_t started_ms;
     bool is_rehearsal; // nothing is saved, and the spool is a snapshot or NULL
-    bool has_started; // from now on, a component that cannot listen tries again; for the thread that owns the stages
+    bool has_started;  // from now on, a component that cannot listen tries again; for the thread that owns the stages
 } Commons;
 
 // A batch on its way through the pipeline.

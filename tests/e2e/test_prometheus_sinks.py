@@ -168,7 +168,10 @@ def test_after_a_reload_the_exporter_waits_for_its_port_and_misses_nothing(millr
         process.popen.send_signal(signal.SIGHUP)
         process.wait_for("Address already in use. It tries again")
         process.send(lines([metric("up", gauge={"value": 1})]))
-        assert "Address already in use" in millrace.run("-c", millrace.folder / "config.yaml", "--data-dir", "other", code=1).stderr
+        assert (
+            "Address already in use"
+            in millrace.run("-c", millrace.folder / "config.yaml", "--data-dir", "other", code=1).stderr
+        )
     wait_until(lambda: "\nup 1" in page(port))
     process.wait()
 
