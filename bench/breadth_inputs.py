@@ -86,7 +86,8 @@ def msgpack(value: Any) -> bytes:
     if isinstance(value, list):
         return struct.pack(">BH", 0xDC, len(value)) + b"".join(map(msgpack, value))
     if isinstance(value, str):
-        return bytes([0xD9, len(value.encode())]) + value.encode()
+        size = len(value.encode())
+        return bytes([0xA0 | size] if size < 32 else [0xD9, size]) + value.encode()
     return struct.pack(">Bd", 0xCB, value) if isinstance(value, float) else struct.pack(">BI", 0xCE, value)
 
 
@@ -94,6 +95,11 @@ def as_otlp_record(log: Log) -> bytes:
     body = field(5, field(1, log.pop("message").encode()))
     pairs = (field(1, key.encode()) + field(2, field(1, text.encode())) for key, text in as_texts(log).items())
     return field(2, b"\x09" + struct.pack("<Q", START_S * 10**9) + body + b"".join(field(6, pair) for pair in pairs))
+
+
+def as_gnmi_update(log: Log) -> bytes:
+    element = field(1, b"hit") + field(2, field(1, b"host") + field(2, log["hostname"].encode()))
+    return field(4, field(1, field(3, element)) + field(3, field(11, as_json(log))))
 
 
 def sample_form(layout: str, pair: str, separator: str = ",") -> Callable[[Sample], bytes]:
@@ -106,6 +112,11 @@ LOG_FORMS: dict[str, Callable[[Log], bytes]] = {
     "syslog": as_syslog,
     "fluent": lambda log: msgpack(["app", START_S, log]),
     "otlp": as_otlp_record,
+    "gnmi": as_gnmi_update,
+}
+ENVELOPES: dict[str, Callable[[bytes], bytes]] = {
+    "otlp": lambda run: field(1, field(2, run)),
+    "gnmi": lambda run: field(1, field(1, START_S * 10**9) + run),
 }
 SAMPLE_FORMS = {
     "influxdb": sample_form(f"{{}},{{}} used=17.5 {START_S}000000000\n", "{}={}"),
@@ -123,4 +134,4 @@ def make(form: str, kind: str, count: int) -> list[bytes]:
     else:
         events = list(map(SAMPLE_FORMS[form], samples(kind, distinct)))
     runs = in_runs(list(islice(cycle(events), count)), 1000)
-    return [field(1, field(2, run)) for run in runs] if form == "otlp" else runs
+    return list(map(ENVELOPES.get(form, bytes), runs))

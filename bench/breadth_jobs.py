@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from breadth_inputs import LOGS, SAMPLES, WIDE_FIELDS
+from breadth_inputs import LOG_FORMS, LOGS, SAMPLES, WIDE_FIELDS
 
 from support import free_port
 
@@ -36,7 +36,7 @@ class Job:
     transform: Component = field(default_factory=dict)
     sink: Component = field(default_factory=lambda: BLACKHOLE)
     kinds: list[str] = field(default_factory=list)  # by default, all of the form's
-    # How the input reaches the source: "stdin", "tcp", "post", "get", "itself", or a sink of another millrace.
+    # How the input reaches the source: "stdin", "tcp", "post", "get", "gnmi", "itself", or a sink of another millrace.
     feed: str | Component = "stdin"
     receiver: Component = field(default_factory=dict)  # a source of another millrace, for the sink to send to
     columns: str = ""
@@ -46,11 +46,11 @@ class Job:
 
     def remembers(self) -> bool:
         """Whether it keeps something for each key or series. `stdin` stands for the caches that all share."""
-        names = "stdin throttle dedupe reduce aggregate tag_cardinality_limit clickhouse prometheus"
+        names = "stdin gnmi throttle dedupe reduce aggregate tag_cardinality_limit clickhouse prometheus"
         return not self.from_backlog and any(name in self.name for name in names.split())
 
     def __post_init__(self) -> None:
-        self.kinds = self.kinds or list(LOGS if self.form in ("json", "fluent") else SAMPLES)
+        self.kinds = self.kinds or list(LOGS if self.form in LOG_FORMS else SAMPLES)
 
 
 def source(name: str, form: str, feed: str | Component, kinds: list[str] | None = None, **options: Any) -> Job:
@@ -74,6 +74,11 @@ ROUTES = {"bad": ".status == 500", "good": ".status != 500"}
 COUNTER = {"type": "counter", "field": "status", "name": "hits", "tags": {"host": "{{ hostname }}"}}
 REMOTE_WRITE = {"type": "prometheus_remote_write", "endpoint": f"http://{ADDRESS}/", "healthcheck": {"enabled": False}}
 TO_VECTOR = {"type": "vector", "healthcheck": {"enabled": False}} | LISTEN
+GNMI = {
+    "type": "gnmi",
+    "targets": {ADDRESS: {"insecure": True}},
+    "subscriptions": {"all": {"paths": ["/hit"], "mode": "once"}},
+}
 
 JOBS = [
     source("stdin", "json", "stdin", **DECODE),
@@ -86,6 +91,7 @@ JOBS = [
     source("http_server", "json", "post", **LISTEN, **DECODE, framing={"method": "newline_delimited"}),
     source("opentelemetry", "otlp", "post", FLAT, http=LISTEN, grpc={"address": f"127.0.0.1:{free_port()}"}),
     source("vector", "json", TO_VECTOR, **LISTEN),
+    Job("source gnmi", "gnmi", GNMI, feed="gnmi", keeps_all=False),
     source("statsd", "statsd", "tcp", **TCP),
     source("graphite", "graphite", "tcp", **LISTEN),
     source("prometheus_remote_write", "influxdb", REMOTE_WRITE, **LISTEN),
