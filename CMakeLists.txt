@@ -97,8 +97,9 @@ if(MILLRACE_SANITIZE AND LIBFUZZER)
     endforeach()
 endif()
 
-# Listed for clang-tidy's sake: the fault test compiles it itself.
+# Listed for clang-tidy's sake: the fault test and the Kafka benchmark compile these themselves.
 add_library(fault-disk MODULE EXCLUDE_FROM_ALL tests/faults/disk.c)
+add_library(lock-times MODULE EXCLUDE_FROM_ALL bench/lock_times.c)
 
 # libchdb crashes when it is loaded beside a sanitizer's runtime, so such builds run it in a plain program of its own.
 if(MILLRACE_SANITIZE)

@@ -18,6 +18,7 @@ typedef struct {
     uint64_t message_timeout_ms, rate_limit_num;
     int64_t rate_limit_ms;
 
+    BatchOptions parcel;
     Template topic;
     EventPath key, key_tag, headers, timestamp;
     const Cancel *cancel;
@@ -115,7 +116,7 @@ static void kafka_encode(void *self, void *state, Work *work, const Event *event
         }
         Pile *pile = gather_pile(state, topic);
         pile_add_record(pile, buf_str(&record));
-        pile_check(pile, work, NULL);
+        pile_check(pile, work, &k->parcel);
     }
 }
 
@@ -125,7 +126,10 @@ static void on_delivery(__attribute__((unused)) rd_kafka_t *handle, const rd_kaf
     ((Record *)message->_private)->outcome = message->err;
 }
 
-static void set_callbacks(rd_kafka_conf_t *conf) { rdk.conf_set_dr_msg_cb(conf, on_delivery); }
+static void set_callbacks(__attribute__((unused)) const KafkaClient *client, rd_kafka_conf_t *conf)
+{
+    rdk.conf_set_dr_msg_cb(conf, on_delivery);
+}
 
 static void producer_close(void *sender)
 {
@@ -259,9 +263,9 @@ static bool kafka_start(void *self, Sink *sink, Pace *pace, Error *err)
 {
     KafkaSink *k = self;
     k->cancel = sink_cancel(sink);
-    *pace = (Pace){PARCEL_ROWS, PARCEL_BYTES, k->batch.timeout_ms, .in_flight = 1};
+    *pace = (Pace){k->parcel.max_events, k->parcel.max_bytes, k->batch.timeout_ms, .in_flight = 1};
     pace->senders = template_is_constant(&k->topic) ? 1 : SENDERS;
-    pace->max_parcels = k->rate_limit_num;
+    pace->max_parcels = k->rate_limit_num / k->parcel.max_events;
     pace->window_ms = k->rate_limit_ms;
     // Only now does librdkafka check its properties against each other.
     AUTO(producer_close) KafkaClient client = {&k->client, .is_quiet = true};
@@ -305,6 +309,7 @@ static bool kafka_sink_prepare(void *self, Setup *setup)
     Error err;
     if (node_get(setup->node, "framing"))
         return setup_fail(setup, "framing", "each event is a record of its own");
+    k->parcel = (BatchOptions){k->rate_limit_num ? MIN(k->rate_limit_num, PARCEL_ROWS) : PARCEL_ROWS, PARCEL_BYTES};
     k->encoding.framing.method = FRAME_BYTES;
     if (!template_prepare(&k->topic, k->topic_text, !k->unconfined, setup, "topic"))
         return false;
@@ -346,8 +351,7 @@ static const Option options[] = {
     OPTION(KafkaSink, batch, OPT_GROUP, NULL, "How records are sent together.", .group = batch_options),
     OPTION(KafkaSink, message_timeout_ms, OPT_COUNT, "300000",
            "How long librdkafka tries to send a record, before it is sent afresh from the spool."),
-    OPTION(KafkaSink, rate_limit_num, OPT_COUNT, NULL, "At most this many runs of up to 50,000 records are sent",
-           .positive = true),
+    OPTION(KafkaSink, rate_limit_num, OPT_COUNT, NULL, "At most this many records are sent", .positive = true),
     OPTION_NAMED("rate_limit_duration_secs", KafkaSink, rate_limit_ms, OPT_SECONDS, "1", "in this time.",
                  .positive = true),
     {0},

@@ -96,6 +96,13 @@ def test_a_new_group_starts_at_the_end_and_its_next_member_starts_there_too(mill
     assert [event["message"] for event in process.stop().json_lines()] == ["new"]
 
 
+def test_a_dry_run_commits_nothing(millrace, kafka):
+    kafka.produce("t", "kept\n")
+    config = to_console(millrace, source(kafka, librdkafka_options={"group.instance.id": "me"}, commit_interval_ms=10))
+    assert "kept" in millrace.run("-c", config, "--dry-run", "--dry-run-secs", 8).stdout
+    millrace.start("-c", config).wait_for('"kept"')
+
+
 def test_the_sink_writes_key_headers_and_time_to_the_events_topic(millrace, kafka):
     options = {"topic": "logs-{{ app }}", "key_field": "user", "headers_key": "h", "compression": "zstd"}
     config = json_into(millrace, sink(kafka, **options), ".timestamp = t'2026-01-02T03:04:05.678Z'")
@@ -126,6 +133,18 @@ def test_records_wait_in_the_spool_while_the_broker_is_down(millrace, kafka):
     kafka.switch(on=True)
     millrace.run("-c", config)
     assert sorted(json.loads(record["payload"])["id"] for record in kafka.records("t")) == list(range(1000))
+
+
+def test_the_source_reports_its_lag_and_stops_while_the_broker_is_down(millrace, kafka):
+    kafka.produce("t", "one\n", "-p", 1)
+    own = {"type": "internal_metrics", "scrape_interval_secs": 0.1}
+    reader = source(kafka, metrics={"topic_lag_metric": True}, commit_interval_ms=100)
+    console = {"type": "console", "inputs": ["in", "own"], "encoding": {"codec": "json"}}
+    process = millrace.start("-c", millrace.config({"sources": {"in": reader, "own": own}, "sinks": {"out": console}}))
+    process.wait_for('"one"')
+    process.wait_for("kafka_consumer_lag")
+    kafka.switch(on=False)
+    process.stop(timeout=30)
 
 
 def test_gnmics_kafka_output_names_topics_and_keys_as_gnmic_does(millrace, kafka):
@@ -174,10 +193,11 @@ def test_a_real_broker_takes_sasl_and_tls_and_refuses_only_the_large_record(mill
     text = ids(0, 50_000) + lines([{"id": "x" * 100_000}]) + ids(50_000, 100_000)
     millrace.run("-c", json_into(millrace, sink(broker, **login)), stdin=text, timeout=200)
     assert len(rejects(millrace)) == 1
-    more = {"librdkafka_options": {"partition.assignment.strategy": "cooperative-sticky"}, "consumers": 2}
+    properties = {"partition.assignment.strategy": "cooperative-sticky", "group.instance.id": "me"}
+    more = {"librdkafka_options": properties, "consumers": 2}
     process = millrace.start("-c", to_console(millrace, source(broker, decoding={"codec": "json"}, **login, **more)))
     wait_until(lambda: process.stdout.count("\n") >= 100_000, timeout=200)
-    process.stop()
+    assert "fenced" not in process.stop().stderr
     assert sorted(event["id"] for event in printed(process)) == list(range(100_000))
 
 

@@ -136,7 +136,7 @@ static void on_error(__attribute__((unused)) rd_kafka_t *handle, int code, const
         log_gated(&client->gate, LOG_WARN, client->options->id, "%s", reason);
 }
 
-bool kafka_open(KafkaClient *client, rd_kafka_type_t type, void (*customise)(rd_kafka_conf_t *conf), Error *err)
+bool kafka_open(KafkaClient *client, rd_kafka_type_t type, KafkaCustomise *customise, Error *err)
 {
     char why[512];
     rd_kafka_conf_t *conf = make_conf(client->options, err);
@@ -146,7 +146,7 @@ bool kafka_open(KafkaClient *client, rd_kafka_type_t type, void (*customise)(rd_
     rdk.conf_set_log_cb(conf, on_log);
     rdk.conf_set_error_cb(conf, on_error);
     if (customise)
-        customise(conf);
+        customise(client, conf);
     if ((client->handle = rdk.new(type, conf, why, sizeof why)))
         return true;
     rdk.conf_destroy(conf);

@@ -12,7 +12,7 @@
 
 // clang-format off
 #define KAFKA_FUNCTIONS(X) \
-    X(assign) X(assignment_lost) X(commit) X(committed) X(conf_destroy) X(conf_get) X(conf_new) X(conf_set) \
+    X(assign) X(assignment_lost) X(commit) X(committed) X(conf_destroy) X(conf_new) X(conf_set) \
     X(conf_set_consume_cb) X(conf_set_dr_msg_cb) X(conf_set_error_cb) X(conf_set_log_cb) \
     X(conf_set_offset_commit_cb) X(conf_set_opaque) X(conf_set_rebalance_cb) X(consumer_close) X(destroy) \
     X(destroy_flags) X(err2str) X(error_destroy) X(fatal_error) X(flush) X(get_watermark_offsets) X(header_add) \
@@ -70,8 +70,10 @@ typedef struct {
     LogGate gate;
 } KafkaClient;
 
+typedef void KafkaCustomise(const KafkaClient *client, rd_kafka_conf_t *conf);
+
 // `customise` sets the callbacks, or is NULL. Nothing connects yet, so errors are ERR_CONFIG.
-bool kafka_open(KafkaClient *client, rd_kafka_type_t type, void (*customise)(rd_kafka_conf_t *conf), Error *err);
+bool kafka_open(KafkaClient *client, rd_kafka_type_t type, KafkaCustomise *customise, Error *err);
 
 static inline bool kafka_allows_in_topic(char c)
 {

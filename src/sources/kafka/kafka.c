@@ -123,16 +123,25 @@ static void on_record(rd_kafka_message_t *record, void *state)
     }
 }
 
-// With a callback for records, one poll takes all that has been fetched under one lock, in order with rebalances.
-static void set_callbacks(rd_kafka_conf_t *conf)
+static void customise(const KafkaClient *client, rd_kafka_conf_t *conf)
 {
+    const Consumer *consumer = (const Consumer *)client;
+    const char *instance = kafka_user_option(client->options, "group.instance.id");
+    if (consumer->is_rehearsal) {
+        rdk.conf_set(conf, "group.instance.id", NULL, NULL, 0); // or it would fence the millrace that is running
+    } else if (instance && consumer->number > 0) {
+        AUTO(buf_free) Buf name = {0};
+        buf_format(&name, "%s.%zu", instance, consumer->number);
+        rdk.conf_set(conf, "group.instance.id", buf_text(&name), NULL, 0);
+    }
+    // With a callback for records, one poll takes all that has been fetched under one lock, in order with rebalances.
     rdk.conf_set_consume_cb(conf, on_record);
     consumer_set_offset_callbacks(conf);
 }
 
 static bool consumer_open(Consumer *consumer, Error *err)
 {
-    if (!kafka_open(&consumer->client, RD_KAFKA_CONSUMER, set_callbacks, err))
+    if (!kafka_open(&consumer->client, RD_KAFKA_CONSUMER, customise, err))
         return false;
     rdk.poll_set_consumer(consumer->client.handle);
     rd_kafka_topic_partition_list_t *topics = rdk.topic_partition_list_new(1);
@@ -182,10 +191,11 @@ static bool kafka_run(void *self, Source *source, Error *err)
 {
     const Kafka *kafka = self;
     AUTO(mem_free) Consumer *consumers = mem_alloc(kafka->consumers * sizeof *consumers);
-    source_sync_fd(source); // starts the thread that the consumers share
+    // The first request also starts the thread that the consumers share.
+    bool is_rehearsal = source_request_sync(source) == UINT64_MAX;
     bool ok = true;
     for (size_t i = 0; i < kafka->consumers; i++) {
-        consumers[i] = (Consumer){{&kafka->client}, kafka, source};
+        consumers[i] = (Consumer){{&kafka->client}, kafka, source, i, is_rehearsal};
         ok = ok && consumer_open(&consumers[i], err);
     }
     for (size_t i = 0; ok && i < kafka->consumers; i++)
@@ -207,6 +217,7 @@ static bool prepare_client(Kafka *kafka, Setup *setup, Error *err)
     kafka_set_number(client, "session.timeout.ms", kafka->session_timeout_ms);
     kafka_set_number(client, "heartbeat.interval.ms", MAX(1, MIN(1000, kafka->session_timeout_ms / 3)));
     kafka_set_number(client, "fetch.wait.max.ms", kafka->fetch_wait_max_ms);
+    kafka_set(client, "topic.metadata.refresh.interval.ms", "15000"); // a new topic or partition is seen this soon
     size_t prefetch_bytes = setup->globals->memory_bytes / PREFETCH_SHARE / kafka->consumers;
     kafka_set_number(client, "queued.max.messages.kbytes", MAX(2 * MIB, MIN(prefetch_bytes, 64 * MIB)) / KIB);
     if (!kafka_add_user_options(client, err))

@@ -36,6 +36,8 @@ typedef struct {
     KafkaClient client;
     const Kafka *kafka;
     Source *source;
+    size_t number;
+    bool is_rehearsal; // such as a dry run, in which nothing reaches the disk
     pthread_t thread;
     Map partitions; // by position key
 

@@ -84,8 +84,11 @@ void consumer_submit(Consumer *consumer)
 }
 
 // source_sync() alone would wait for the other consumers to fall idle.
-static bool await_disk(Source *source)
+static bool await_disk(const Consumer *consumer)
 {
+    Source *source = consumer->source;
+    if (consumer->is_rehearsal)
+        return false;
     for (uint64_t wanted = source_request_sync(source); source_synced(source) < wanted;)
         if (!source_wait(source, NULL, 0, SYNC_POLL_MS))
             return source_sync(source);
@@ -119,7 +122,7 @@ static void commit_offsets(Consumer *consumer, bool waits)
             list_add(list, partition, partition->next);
     }
     // Partitions that were lost may have a new owner, whose offsets must not be set back.
-    if (list->cnt == 0 || !await_disk(consumer->source) || rdk.assignment_lost(consumer->client.handle))
+    if (list->cnt == 0 || !await_disk(consumer) || rdk.assignment_lost(consumer->client.handle))
         return;
     rd_kafka_resp_err_t code = rdk.commit(consumer->client.handle, list, !waits);
     if (waits)
@@ -222,7 +225,7 @@ static void give_up(Consumer *consumer, const OffsetList *list)
         partition_free(map_remove(&consumer->partitions, partition->position_key));
     }
     source_submit(consumer->source, batch);
-    await_disk(consumer->source);
+    await_disk(consumer);
 }
 
 static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event, OffsetList *list, void *state)

@@ -102,7 +102,15 @@ class Broker(Brokers):
                 "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
             }
         (folder / "config").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        self._java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{JARS}/*"]
+        self._java = [
+            "java",
+            "-Xmx1g",
+            "-Xverify:none",
+            "-XX:+UseSerialGC",
+            "-XX:TieredStopAtLevel=1",
+            "-cp",
+            f"{JARS}/*",
+        ]
         storage = ["kafka.tools.StorageTool", "format", "-t", "bWlsbHJhY2UtY2x1c3Rlcg", "-c", "config"]
         subprocess.run([*self._java, *storage], cwd=folder, check=True, capture_output=True)
 
