@@ -69,7 +69,6 @@ void seed_rejects(void)
 {
     Event event = {from_json("{\"a\":[1,0.5,null,true]}"), from_json("{\"m\":\"x\"}"), .type = EVENT_LOG};
     Buf block = {.arena = scratch};
-    reject_keep(&block, &(Reject){STR("out"), {"why", "c", &event.body}, event, STR("at"), STR("to"), STR("t")},
-                &(LogGate){0});
+    reject_keep(&block, &(Reject){STR("out"), {"why", "c", &event.body}, event, STR("at"), STR("to"), STR("t")});
     seed(buf_str(&block));
 }
