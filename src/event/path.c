@@ -165,7 +165,7 @@ bool path_equal(Path a, Path b)
     for (size_t i = 0; i < a.count && a.count == b.count; i++) {
         Segment left = a.items[i], right = b.items[i];
         if (!left.key.ptr != !right.key.ptr || left.index != right.index ||
-            !str_eq(key_text(left.key), key_text(right.key)))
+            (left.key.ptr && !str_eq(key_text(left.key), key_text(right.key))))
             return false;
     }
     return a.count == b.count;

@@ -403,9 +403,9 @@ static bool translate_group(Translator *t, Buf *out, bool *is_item)
 static bool translate_character(Translator *t, Buf *out)
 {
     uint32_t code;
-    if (take(t, "[")) {
+    if (take(t, "["))
         return translate_class(t, out);
-    } else if (take(t, ".")) {
+    if (take(t, ".")) {
         buf_add_text(out, t->flags.dot_all ? "\\p{Any}" : t->flags.crlf ? "[^\\r\\n]" : ".");
     } else if (at_class_escape(t)) {
         CharSet set = set_new(t);

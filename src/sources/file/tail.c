@@ -76,16 +76,17 @@ bool tail_open(Tail *tail, Error *err)
     if (tail->fd >= 0)
         return true;
     // Without O_NONBLOCK, a FIFO that has taken the name would hold up the open.
-    AUTO(fd_close) int fd = open(tail->location, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(tail->location, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     FileStatus status;
     if (fd >= 0 && fd_status(fd, &status) && file_id_eq(&status.id, &tail->status.id)) {
         tail->fd = fd;
-        fd = -1;
         open_files++;
         return true;
     }
-    if (fd >= 0)
+    if (fd >= 0) {
+        fd_close(&fd);
         errno = ENOENT;
+    }
     return fail_errno(err, "opening it");
 }
 

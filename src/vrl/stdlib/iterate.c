@@ -123,7 +123,7 @@ static void refine_map_keys(CallSite *site) { site->result = site->args[0].type;
 static void refine_map_values(CallSite *site)
 {
     site->result = type_of(K_NEVER);
-    for (Kinds container = K_ARRAY; container <= K_OBJECT; container <<= 1) {
+    for (unsigned container = K_ARRAY; container <= K_OBJECT; container <<= 1) {
         if (!type_may_be(site->args[0].type, container))
             continue;
         const Contents *contents = type_contents(site->args[0].type, container);

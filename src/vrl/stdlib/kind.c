@@ -118,7 +118,7 @@ static Value describe_type(Arena *arena, Type type)
                        value_bool(true));
     if (type_may_be(type, K_UNDEFINED))
         object_set(arena, description, key_of(STR("undefined")), value_bool(true));
-    for (Kinds container = K_ARRAY; container <= K_OBJECT; container <<= 1)
+    for (unsigned container = K_ARRAY; container <= K_OBJECT; container <<= 1)
         if (type_may_be(type, container))
             describe_contents(arena, description, type, container);
     return value_object(description);
