@@ -22,6 +22,9 @@ JsonFault json_fault(Arena *arena, Str text);
 // The same as json_parse(), but an integer from 2^63 to 2^64 - 1 stays one: a VALUE_INT with its bits and a mark that
 // nothing else knows of, so keep it out of events.
 bool json_parse_exact(Arena *arena, Str text, Value *value, Error *err);
+
+// For the `json` codec. As in Vector's, an integer from 2^63 to 2^64 becomes a string, and so keeps its digits.
+bool json_parse_event(Arena *arena, Str text, Value *value, Error *err);
 static inline bool json_is_unsigned(Value integer) { return integer.len; }
 
 // Compact, with keys in order. Timestamps print as RFC 3339, regexes as their pattern, floats always with a fraction

@@ -14,8 +14,8 @@ typedef struct {
     const char *start, *end;
     size_t max_depth;
     Error *err;
-    JsonFault *fault; // or NULL
-    bool keeps_unsigned;
+    JsonFault *fault;                                                           // or NULL
+    enum { UNSIGNED_ROUNDED, UNSIGNED_MARKED, UNSIGNED_AS_TEXT } unsigned_form; // of integers from 2^63 to 2^64
 } Parser;
 
 static ALWAYS_INLINE const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value);
@@ -145,8 +145,10 @@ static NOINLINE const char *parse_hard_number(const Parser *p, const char *start
     double real;
     if (number_parse_int(str_span(start, at), &integer))
         *value = integer ? value_int(integer) : value_float(-0.0);
-    else if (p->keeps_unsigned && number_parse_uint(str_span(start, at), &natural))
-        *value = (Value){.kind = VALUE_INT, .len = true, .integer = (int64_t)natural};
+    else if (p->unsigned_form != UNSIGNED_ROUNDED && number_parse_uint(str_span(start, at), &natural))
+        *value = p->unsigned_form == UNSIGNED_AS_TEXT
+                     ? value_string(str_span(start, at))
+                     : (Value){.kind = VALUE_INT, .len = true, .integer = (int64_t)natural};
     else if (number_parse_float(str_span(start, at), &real) && isfinite(real))
         *value = value_float(real);
     else
@@ -328,7 +330,14 @@ JsonFault json_fault(Arena *arena, Str text)
 
 bool json_parse_exact(Arena *arena, Str text, Value *value, Error *err)
 {
-    return parse_text((Parser){arena, .max_depth = SIZE_MAX, .err = err, .keeps_unsigned = true}, text, value);
+    return parse_text((Parser){arena, .max_depth = SIZE_MAX, .err = err, .unsigned_form = UNSIGNED_MARKED}, text,
+                      value);
+}
+
+bool json_parse_event(Arena *arena, Str text, Value *value, Error *err)
+{
+    return parse_text((Parser){arena, .max_depth = SIZE_MAX, .err = err, .unsigned_form = UNSIGNED_AS_TEXT}, text,
+                      value);
 }
 
 bool json_parse(Arena *arena, Str text, Value *value, Error *err)

@@ -28,6 +28,14 @@ TEST(json_numbers_keep_their_kind_and_their_digits)
                 "[9.223372036854776e+18,1.2345678901234568e+29,0.30000000000000004]");
 }
 
+TEST(json_events_keep_the_digits_of_unsigned_integers)
+{
+    Value value;
+    Error err;
+    assert_true(json_parse_event(scratch, STR("[9223372036854775807,18446744073709551615,1e19]"), &value, &err));
+    expect_json(value, "[9223372036854775807,\"18446744073709551615\",1e+19]");
+}
+
 TEST(json_escapes_are_read_and_bad_bytes_are_replaced_when_printed)
 {
     expect_json(from_json("\"\\u00e9\\ud83d\\ude00\\/\\u0000\\t\""), "\"é😀/\\u0000\\t\"");

@@ -39,10 +39,10 @@ static bool decode_json(const Decoder *decoder, const LogFields *fields, Str fra
     Arena *arena = work_arena(work);
     Value value;
     // The parser checks the text itself, so a sound frame is spared the cleaning.
-    if (UNLIKELY(!json_parse(arena, frame, &value, err))) {
+    if (UNLIKELY(!json_parse_event(arena, frame, &value, err))) {
         if (!as_text(decoder->decoding.json, arena, &frame, err))
             return false;
-        if (!json_parse(arena, frame, &value, err))
+        if (!json_parse_event(arena, frame, &value, err))
             return fail_in(err, "not valid JSON%s", framing_hint(decoder, frame));
     }
     const Value *items = value.kind == VALUE_ARRAY ? array_items(value) : &value;
