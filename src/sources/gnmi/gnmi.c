@@ -41,8 +41,10 @@ static NOINLINE void add_pieces(Gnmi *gnmi, const Feed *feed, Str notification, 
         if ((size_t)(in.at - cuts.items[cuts.count - 1]) > MAX(gnmi->piece_bytes, head.len) &&
             start > cuts.items[cuts.count - 1])
             VEC_PUSH(&cuts, start);
-        if (in.at - shed > SHED_BYTES && (shed = in.at))
+        if (in.at - shed > SHED_BYTES) {
+            shed = in.at;
             grpc_message_shed(within);
+        }
     }
     VEC_PUSH(&cuts, str_end(notification));
     for (size_t i = 1; i < cuts.count; i++) {
