@@ -103,7 +103,12 @@ def statsd(*transforms: Component, **more: Any) -> Case:
 
 
 def sent_by_http(**options: Any) -> Case:
-    receiver = {"type": "http_server", "framing": {"method": "bytes"}, "headers": ["content-*"], "strict_path": False}
+    receiver = {
+        "type": "http_server",
+        "framing": {"method": "bytes"},
+        "headers": ["content-type", "content-encoding"],
+        "strict_path": False,
+    }
     sink = {"type": "http", "uri": f"http://{ADDRESS}/in"} | options
     return Case(ODD, transforms=[{"type": "remap", "source": "del(.timestamp)"}], sink=sink, receiver=receiver | LISTEN)
 
