@@ -37,7 +37,8 @@ static void metric_to_log_apply(void *self, Work *work, const Event *event)
     Arena *arena = work_arena(work);
     Event log = *event;
     log.type = EVENT_LOG;
-    metric_show_tags(arena, &log.body, t->metric_tag_values);
+    if (t->metric_tag_values == TAGS_SINGLE)
+        metric_show_tags(arena, &log.body, TAGS_SINGLE);
 
     Path time_path = {&t->time, 1};
     if (!t->keeps_time || !path_find(&log.body, time_path)) {
@@ -75,7 +76,9 @@ static void metric_to_log_outline(const void *self, Outline *outline, Port port,
 static const Option options[] = {
     OPTION(MetricToLog, host_tag, OPT_TEXT, NULL,
            "The tag that becomes the log's host field, instead of the one named by `log_schema.host_key`."),
-    OPTION(MetricToLog, metric_tag_values, OPT_CHOICE, "single", TAG_VALUES_HELP, TAG_VALUES_CHOICES),
+    OPTION(MetricToLog, metric_tag_values, OPT_CHOICE, "single",
+           "With `single`, a tag that has several values is shown as its last; otherwise as an array.",
+           TAG_VALUES_CHOICES),
     OPTION_IGNORED("timezone", "a metric's timestamp is an instant"),
     {0},
 };
