@@ -1,12 +1,12 @@
 """top, tap, the status page, /metrics, /health and the log, beside a millrace that is running."""
 
 import contextlib
+import itertools
 import json
 import os
 import pty
 import re
 import select
-import shutil
 import signal
 import socket
 import stat
@@ -15,10 +15,9 @@ from http.client import HTTPConnection
 
 import pytest
 
-from support import BINARY, CACHE, ROOT, free_port, wait_until
+from support import BINARY, ROOT, free_port, wait_until
 
 ALERTS = ROOT / "examples/alerts"
-PROMTOOL = shutil.which("promtool") or CACHE / "unpacked/promtool"
 IS_BAD = "(to_int(.status) ?? 0) >= 500"
 BROWSER = os.environ.get("MILLRACE_TEST_BROWSER", "")
 in_browser = pytest.mark.skipif(not BROWSER, reason="set MILLRACE_TEST_BROWSER=chromium to try the page in a browser")
@@ -144,7 +143,7 @@ def test_top_gives_counts_rates_cpu_and_an_outage(millrace):
     statuses = wait_until(statuses_until_settled)
     counted = sum(
         component(now, "split")["received_rate"] * (now["clock_secs"] - before["clock_secs"])
-        for before, now in zip(statuses, statuses[1:], strict=False)
+        for before, now in itertools.pairwise(statuses)
     )
     assert counted == pytest.approx(300)
     assert all(component(statuses[-1], name)["cpu_secs"] > 0 for name in ("in", "split", "out"))
@@ -211,7 +210,7 @@ def test_rejects_are_logged_once_for_each_cause_shown_and_measured(millrace, db)
     assert "millrace_rejects_waiting_events 51\n" in metrics and "timed_" not in metrics
     for name in set(re.findall(r"millrace_\w+", (ALERTS / "millrace.rules.yaml").read_text())):
         assert f"# TYPE {name} " in metrics
-    lint = subprocess.run([PROMTOOL, "check", "metrics"], input=metrics, capture_output=True, text=True, check=False)
+    lint = subprocess.run(["promtool", "check", "metrics"], input=metrics, capture_output=True, text=True, check=False)
     assert [line for line in lint.stderr.splitlines() if not line.endswith("no help text")] == []
 
     log = [json.loads(line) for line in process.stop().stderr.splitlines()]
@@ -237,8 +236,8 @@ def test_the_alerts_fire_for_an_old_backlog_and_for_rejects(tmp_path):
     file = tmp_path / "test.yaml"
     rules = [str(ALERTS / "millrace.rules.yaml")]
     file.write_text(json.dumps({"rule_files": rules, "tests": [test | {"promql_expr_test": [check]}]}))
-    subprocess.run([PROMTOOL, "test", "rules", file], check=True)
-    subprocess.run([PROMTOOL, "check", "config", ALERTS / "prometheus.yaml"], check=True)
+    subprocess.run(["promtool", "test", "rules", file], check=True)
+    subprocess.run(["promtool", "check", "config", ALERTS / "prometheus.yaml"], check=True)
 
 
 def start_without_config(millrace):
@@ -262,7 +261,9 @@ def test_with_no_config_the_page_charts_this_host_even_if_its_port_is_taken(mill
         process, port = start_without_config(millrace)
     wait_until(lambda: "cpu_idle" in charted(port, "15m"))
     values = charted(port, "15m")
-    assert values["memory_total_bytes"] == float(millrace.query("SELECT any(value) FROM metrics WHERE metric_name = 'memory_total_bytes'"))
+    assert values["memory_total_bytes"] == float(
+        millrace.query("SELECT any(value) FROM metrics WHERE metric_name = 'memory_total_bytes'")
+    )
     cpus = float(millrace.query("SELECT any(value) FROM metrics WHERE metric_name = 'logical_cpus'"))
     assert 0 <= values["cpu_idle"] < cpus * 2
     wait_until(lambda: "memory_total_bytes" in charted(port, "7d"))
@@ -273,7 +274,12 @@ def render(millrace, port):
     """The page's markup once its script has run."""
     command = [BROWSER, "--headless", f"--user-data-dir={millrace.folder}/browser"]
     command += ["--no-sandbox"] * (os.geteuid() == 0)
-    command += ["--disable-background-networking", "--virtual-time-budget=3000", "--dump-dom", f"http://127.0.0.1:{port}/"]
+    command += [
+        "--disable-background-networking",
+        "--virtual-time-budget=3000",
+        "--dump-dom",
+        f"http://127.0.0.1:{port}/",
+    ]
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
 

@@ -1,7 +1,6 @@
 """prometheus_remote_write into a real Prometheus, prometheus_exporter, and internal_metrics."""
 
 import json
-import shutil
 import signal
 import socket
 import subprocess
@@ -132,8 +131,7 @@ def test_the_exporters_page(millrace: Millrace) -> None:
         "# TYPE web_hits_total counter",
         "web_hits_total 6",
     ]
-    if shutil.which("promtool"):
-        subprocess.run(["promtool", "check", "metrics"], input=page(port), text=True, check=True)
+    subprocess.run(["promtool", "check", "metrics"], input=page(port), text=True, check=True)
     assert page(port, "/") == ""
     second = millrace.run("-c", "config.yaml", "--data-dir", "other", code=1)
     assert "in use" in second.stderr

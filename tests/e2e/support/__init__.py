@@ -15,6 +15,7 @@ SHARED = ROOT.parent / "shared"  # public test files, where they have been laid 
 BINARY = Path(os.environ.get("MILLRACE_BINARY", ROOT / "build/millrace")).resolve()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace"  # filled by scripts/build
 CHDB = Path(os.environ.get("MILLRACE_CHDB") or max(CACHE.glob("chdb-*/libchdb.so"), default="libchdb.so")).resolve()
+os.environ["PATH"] += f":{CACHE}/unpacked:/usr/sbin"  # servers that scripts/test has not installed, and rsyslogd
 
 T = TypeVar("T")
 

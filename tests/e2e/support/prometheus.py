@@ -2,7 +2,6 @@
 
 import functools
 import json
-import shutil
 import struct
 import subprocess
 import urllib.parse
@@ -11,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from support import CACHE, free_port, wait_until
+from support import free_port, wait_until
 
 Labels = Mapping[str, str]
 Samples = Iterable[tuple[int, float]]  # Unix seconds and values
@@ -70,10 +69,9 @@ class Store:
 
     def __enter__(self) -> "Store":
         self.folder.mkdir(parents=True, exist_ok=True)
-        binary = shutil.which(self.program) or CACHE / "unpacked" / self.program
         log = self.folder / "log"
         with log.open("wb") as out:
-            command = [str(binary), *self._own_flags(), *self.flags]
+            command = [self.program, *self._own_flags(), *self.flags]
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=out, stderr=out)
 
         def answers() -> bool:
