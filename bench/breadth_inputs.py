@@ -57,10 +57,6 @@ def logs(kind: str, count: int) -> Iterator[Log]:
     return (LOGS[kind](dict(log), n) for n, log in enumerate(islice(cycle(tidy), count)))
 
 
-def samples(kind: str, count: int) -> Iterator[Sample]:
-    return map(SAMPLES[kind], range(count))
-
-
 def as_json(log: Log) -> bytes:
     return json.dumps(log, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
 
@@ -102,8 +98,8 @@ def as_gnmi_update(log: Log) -> bytes:
     return field(4, field(1, field(3, element)) + field(3, field(11, as_json(log))))
 
 
-def sample_form(layout: str, pair: str, separator: str = ",") -> Callable[[Sample], bytes]:
-    return lambda s: layout.format(s[0], separator.join(pair.format(*tag) for tag in s[1].items())).encode()
+def sample_form(layout: str, pair: str, separator: str = ",") -> Callable[[Sample, int], bytes]:
+    return lambda s, time: layout.format(s[0], separator.join(pair.format(*t) for t in s[1].items()), time).encode()
 
 
 LOG_FORMS: dict[str, Callable[[Log], bytes]] = {
@@ -119,9 +115,9 @@ ENVELOPES: dict[str, Callable[[bytes], bytes]] = {
     "gnmi": lambda run: field(1, field(1, START_S * 10**9) + run),
 }
 SAMPLE_FORMS = {
-    "influxdb": sample_form(f"{{}},{{}} used=17.5 {START_S}000000000\n", "{}={}"),
+    "influxdb": sample_form("{},{} used=17.5 {}000000000\n", "{}={}"),
     "statsd": sample_form("{}:17|c|#{}\n", "{}:{}"),
-    "graphite": sample_form(f"{{}};{{}} 17.5 {START_S}\n", "{}={}", ";"),
+    "graphite": sample_form("{};{} 17.5 {}\n", "{}={}", ";"),
     "prometheus": sample_form("{}{{{}}} 17.5\n", '{}="{}"'),
 }
 
@@ -132,6 +128,6 @@ def make(form: str, kind: str, count: int) -> list[bytes]:
     if form in LOG_FORMS:
         events = list(map(LOG_FORMS[form], logs(kind, distinct)))
     else:
-        events = list(map(SAMPLE_FORMS[form], samples(kind, distinct)))
+        events = [SAMPLE_FORMS[form](SAMPLES[kind](n), START_S + n // 1000) for n in range(distinct)]
     runs = in_runs(list(islice(cycle(events), count)), 1000)
     return list(map(ENVELOPES.get(form, bytes), runs))
