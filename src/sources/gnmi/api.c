@@ -64,7 +64,7 @@ static void print_targets(Gnmi *gnmi, Buf *out)
         VEC_EACH (session, &(*device)->sessions) {
             double age = data_age_seconds(session);
             Field fields[] = {
-                {STR("state"), value_string(str_of(state_names[session->state]))},
+                {STR("state"), value_string(str_of(state_names[atomic_load(&session->state)]))},
                 {STR("last_error"), session->last_error ? value_string(str_of(session->last_error)) : value_null()},
                 {STR("data_age_secs"), age >= 0 ? value_float(age) : value_null()},
                 {STR("responses"), value_int((int64_t)session->responses)},
