@@ -30,7 +30,7 @@ static const char *const forms[] = {
     [BSD_SYSLOG] = BSD_SYSLOG_FORM,
     [RFC3164] = BSD_SYSLOG_FORM,
     [JSON] = ("{\"host\":\"$i\",\"user-identifier\":\"$u\",\"datetime\":\"$J\",\"method\":\"$v\",\"request\":\"$r\","
-             "\"protocol\":\"$h\",\"status\":\"$s\",\"bytes\":$b,\"referer\":\"https://$H$r\"}"),
+              "\"protocol\":\"$h\",\"status\":\"$s\",\"bytes\":$b,\"referer\":\"https://$H$r\"}"),
 };
 
 static size_t roll(DemoLogs *demo, size_t below) { return (size_t)nrand48(demo->random) % below; }

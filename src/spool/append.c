@@ -201,7 +201,9 @@ static bool check_room(Spool *spool, Error *why)
         return fail(why, ERR_RETRY, "the spool is full at %s (spool.max_bytes); `millrace spool` shows what waits",
                     number_as_bytes(limits->max_bytes).text);
     if (spool->ledger.blocks >= limits->max_index_bytes / (2 * sizeof(Entry)))
-        return fail(why, ERR_RETRY, "the spool holds %zu blocks, as many as memory_bytes allows; `millrace spool` shows what waits", spool->ledger.blocks);
+        return fail(why, ERR_RETRY,
+                    "the spool holds %zu blocks, as many as memory_bytes allows; `millrace spool` shows what waits",
+                    spool->ledger.blocks);
     if (bytes >= always_allowed_bytes && disk_free_bytes(spool) < limits->min_free_bytes)
         return fail(why, ERR_RETRY, "the spool's disk has under %s free (spool.min_free_bytes); free some",
                     number_as_bytes(limits->min_free_bytes).text);

@@ -95,7 +95,9 @@ static Flow follow_routes(const PipelineTransform *t, Passage *run)
 static NOINLINE void drop_unmatched(PipelineTransform *t, Work *work)
 {
     uint64_t count = ++t->unmatched;
-    log_gated(&t->unmatched_gate, LOG_WARN, t->id, "an event matched no route, and is dropped; %" PRIu64 " so far. Add a route without a condition to keep such events",
+    log_gated(&t->unmatched_gate, LOG_WARN, t->id,
+              "an event matched no route, and is dropped; %" PRIu64
+              " so far. Add a route without a condition to keep such events",
               count);
     work_drop(work);
 }
