@@ -258,3 +258,22 @@ def test_the_example_fills_its_views_and_a_retry_doubles_nothing_in_them(millrac
     assert [count(db, table) for table in ("gnmic_telemetry", "v_latest_strings", "iface_counters")] == [4, 2, 2]
     assert db.query("SELECT value_string FROM path_latest_string") == "down"
     assert db.query("SELECT value_text FROM gnmic_flat_values ORDER BY 1") == "150\ndown"
+
+
+@pytest.mark.parametrize(
+    ("processors", "output"),
+    [
+        ({"now": {"event-override-ts": {"precision": "ms"}}}, {"event-processors": ["now"]}),
+        ({}, {"override-timestamps": True}),
+    ],
+    ids=["processor", "output"],
+)
+def test_a_devices_time_can_be_replaced_by_the_collectors(millrace, db, processors, output):
+    with Device(replay({"a": [notification({"x": 1}, timestamp=10**18)]})) as device:
+        outputs = {"out": clickhouse_output(db) | output}
+        config = STREAM | {"address": [device.address], "processors": processors, "outputs": outputs}
+        started = int(time.time())
+        process = millrace.start("run", "-c", millrace.config(config))
+        wait_until(lambda: count(db), "the row")
+        process.stop()
+    assert started <= int(db.query("SELECT toUnixTimestamp(any(timestamp)) FROM gnmic_telemetry")) <= time.time()
