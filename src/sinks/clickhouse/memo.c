@@ -116,7 +116,7 @@ Str memo_server(const Delivery *delivery)
 // Why the token that may have been used says nothing of these rows on this server; NULL if it does.
 static const char *find_doubt(const Delivery *delivery, const Memo *memo, bool crashed)
 {
-    if (memo->rows != load_rows(&delivery->load))
+    if (memo->rows < load_rows(&delivery->load)) // fewer, after rot or a narrowed column, can keep the token
         return "the table has changed since";
     // A lone `endpoint` that has been edited is most likely the same server under another name.
     bool may_differ =
@@ -141,6 +141,6 @@ bool memo_prepare(Delivery *delivery, Memo *memo, bool *is_unconfirmed)
         return true;
     count_doubled(delivery, doubt);
     // The other server may be a replica of the first, and then the token still spares the rows.
-    *is_unconfirmed = is_replicated && memo->rows == load_rows(&delivery->load);
+    *is_unconfirmed = is_replicated && memo->rows >= load_rows(&delivery->load);
     return *is_unconfirmed ? memo_save(delivery, memo) : memo_start(delivery, memo);
 }
