@@ -74,6 +74,15 @@ bool file_replace(const char *path, Str contents, Error *err)
     return sync_parent(path, err);
 }
 
+bool folder_check_owner(const char *path, Error *err)
+{
+    struct stat folder;
+    return geteuid() != 0 || stat(path, &folder) < 0 || folder.st_uid == 0 ||
+           fail(err, ERR_FATAL,
+                "%s belongs to user %u, who could not open what root writes there; run this with sudo -u '#%u'", path,
+                folder.st_uid, folder.st_uid);
+}
+
 bool folder_create(const char *path, Error *err)
 {
     AUTO(buf_free) Buf prefix = {0};

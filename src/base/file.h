@@ -17,3 +17,6 @@ bool file_read(const char *path, size_t max_bytes, Buf *out, Error *err); // err
 bool file_replace(const char *path, Str contents, Error *err);
 
 bool folder_create(const char *path, Error *err); // with its parents; fine if it exists
+
+// Fails if we are root and the folder is another user's, who could not open the files that we would make in it.
+bool folder_check_owner(const char *path, Error *err);

@@ -1,13 +1,16 @@
 #include "cli/job.h"
 
 #include "base/escape.h"
+#include "base/file.h"
 #include "base/thread.h"
 #include "cli/monitor/monitor.h"
 #include "cli/signals.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 enum { TICK_MS = 200 };
 
@@ -94,6 +97,23 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+// A service manager that waits for our start names its socket, with "@" for the NUL of an abstract name.
+static void report_readiness(void)
+{
+    const char *name = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {AF_UNIX};
+    if (!name || strlen(name) > sizeof address.sun_path)
+        return;
+    memcpy(address.sun_path, name, strlen(name));
+    if (*name == '@')
+        address.sun_path[0] = '\0';
+    AUTO(fd_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    Str ready = STR("READY=1");
+    if (sendto(fd, ready.ptr, ready.len, 0, (struct sockaddr *)&address,
+               (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(name))) < 0)
+        log_warn(NULL, "cannot tell systemd that millrace has started: %s: %m", name);
+}
+
 static bool check_outcome(bool has_finished, uint64_t rejects_before, uint64_t rejects, Error *err)
 {
     if (!has_finished)
@@ -115,6 +135,7 @@ bool job_run(const JobPlan *plan, Error *err)
     run.monitor = monitor_open(run.pipeline, run.first_graph);
     if (plan->started)
         plan->started(plan->context, run.first_graph);
+    report_readiness();
 
     bool has_finished = serve(&run);
     bool ok = monitor_stop(run.monitor, err) &&

@@ -116,7 +116,8 @@ static int spawn(Embedded *e, char *library, int lock, int log)
 static bool launch(Embedded *e, EnginePorts *ports, Error *err)
 {
     char library[PATH_MAX], earlier_log[PATH_MAX];
-    if (!find_library(library, err) || !engine_configure(e->folder, e->password, e->memory_bytes, ports, err))
+    if (!folder_check_owner(e->folder, err) || !find_library(library, err) ||
+        !engine_configure(e->folder, e->password, e->memory_bytes, ports, err))
         return false;
     AUTO(fd_close) int lock = open(e->lock_path, O_RDWR | O_CLOEXEC);
     if (lock < 0 || !engine_lock(lock, F_OFD_SETLK, ENGINE_ALIVE, F_WRLCK))
@@ -245,6 +246,8 @@ static bool take_lease(Embedded *e, const char *data_dir, Error *err)
     e->folder = arena_text(&e->arena, str_of(absolute));
     e->lock_path = arena_format(&e->arena, "%s/lock", absolute);
     e->log_path = arena_format(&e->arena, "%s/engine.log", absolute);
+    if (access(e->lock_path, F_OK) < 0 && !folder_check_owner(absolute, err))
+        return false;
     if ((e->lock = open(e->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
         return fail_errno(err, "opening %s", e->lock_path);
     return take_lock(e, ENGINE_LEASE, F_RDLCK, patience_of(START_TIMEOUT_MS, NULL), err);

@@ -130,6 +130,9 @@ static bool fail_by_status(Call *call, int status, Str body)
         failure->reach = REACH_NONE;
     if (str_find(body, STR("is for clickhouse-client program")))
         return fail(&failure->error, ERR_RETRY, "this port speaks the native protocol: use a clickhouse:// URL");
+    // Those that word an error so, and do not put its code in a header, are from before 2020.
+    if (str_find(body, STR("e.displayText() = DB::Exception")))
+        return fail(&failure->error, ERR_RETRY, "this ClickHouse is too old: %s", quoted(str_trim(body)).text);
     return fail(&failure->error, ERR_RETRY, "HTTP status %d%s: %s", status,
                 status == 200 ? ", but not as ClickHouse answers" : "", quoted(str_trim(body)).text);
 }

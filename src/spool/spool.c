@@ -43,7 +43,8 @@ static bool load(Spool *spool, const char *data_dir, Error *err)
 {
     buf_format(&spool->path, "%s/spool", data_dir);
     const char *path = buf_text(&spool->path);
-    if (spool->writable && (!folder_create(path, err) || !take_lock(spool, data_dir, err)))
+    if (spool->writable &&
+        (!folder_create(path, err) || !folder_check_owner(path, err) || !take_lock(spool, data_dir, err)))
         return false;
     spool->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (spool->folder < 0)

@@ -17,7 +17,7 @@ bool visit_begin(const ClickHouse *ch, Arena *arena, Visit *visit, Error *err)
     *visit = (Visit){0};
     if (!ch->endpoint->embedded) {
         visit->endpoints = ch->endpoints;
-    } else if (access(arena_format(arena, "%s/clickhouse", globals->data_dir), F_OK) == 0) {
+    } else if (access(arena_format(arena, "%s/clickhouse/data", globals->data_dir), F_OK) == 0) {
         if (!(visit->embedded = embedded_start(globals->data_dir, globals->embedded.memory_bytes, err)))
             return false;
         VEC_PUSH_IN(arena, &visit->endpoints, endpoint_copy(embedded_endpoint(visit->embedded, TRANSPORT_NATIVE)));
