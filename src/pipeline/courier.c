@@ -315,10 +315,15 @@ bool sink_serves(Sink *sink, SinkName owner)
     return false;
 }
 
-void sink_poke(Sink *sink)
+void sinks_poke(const Stages *stages)
 {
-    LOCK(&sink->lock);
-    schedule_scan_soon(sink, false);
+    VEC_EACH (stage, stages) {
+        Sink *sink = (*stage)->sink;
+        if (sink) {
+            LOCK(&sink->lock);
+            schedule_scan_soon(sink, false);
+        }
+    }
 }
 
 // A healthy sink always has some rows on their way; the buffer is what waits beyond those.

@@ -53,10 +53,7 @@ static void *worker_run(void *argument)
     for (Job *job = next_job(worker, false); job; job = next_job(worker, true)) {
         work_run(worker->work, job);
         work_report(worker->work);
-        source_commit(job);
-        VEC_EACH (stage, worker->crew->stages)
-            if ((*stage)->sink)
-                sink_poke((*stage)->sink);
+        source_commit(job, worker->crew->stages);
     }
     return NULL;
 }

@@ -143,7 +143,7 @@ void source_submit(Source *source, Batch *batch)
 }
 
 // Whoever finishes the oldest batch writes it, and any after it that were finished first.
-void source_commit(Job *job)
+void source_commit(Job *job, const Stages *stages)
 {
     Source *source = job->source;
     LOCK(&source->lock);
@@ -155,6 +155,7 @@ void source_commit(Job *job)
         pthread_mutex_unlock(&source->lock);
         bool saved = !source->commons->is_rehearsal &&
                      spool_append(source->commons->spool, &job->commit, source->stage ? ROOM_PLAIN : ROOM_RESERVE);
+        sinks_poke(stages); // now, as the next write may wait for the room that delivering this one makes
         if (source->stage)
             timing_add_wait(&source->stage->timing, job->submitted_ns);
         pthread_mutex_lock(&source->lock);

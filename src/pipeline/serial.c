@@ -18,9 +18,7 @@ static void prompt(Commons *commons, const Stages *stages, const Stage *stage, v
             error_set(&err, ERR_FATAL, "%s: what it held could not be written to the spool", stage->wired->id);
             bell_fail(&commons->bell, &err);
         }
-        VEC_EACH (other, stages)
-            if ((*other)->sink)
-                sink_poke((*other)->sink);
+        sinks_poke(stages);
     }
     commit_free(&job.commit);
 }

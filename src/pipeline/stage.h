@@ -110,8 +110,8 @@ void report_reopening(LogGate *gate, const char *id, const Error *err);
 Source *source_start(Commons *commons, Stage *stage, const char *id, const SourceType *type, void *self);
 bool source_has_ended(const Source *source); // and all that it submitted is in the spool
 void source_ask_to_stop(Source *source, bool will_resume);
-void source_free(Source *source); // waits for it to end
-void source_commit(Job *job);     // called by the worker that has run the job
+void source_free(Source *source);                   // waits for it to end
+void source_commit(Job *job, const Stages *stages); // called by the worker that has run the job
 
 // Whether all of its source's earlier batches are in the spool.
 bool job_has_turn(Job *job, bool wait);
@@ -131,8 +131,8 @@ int64_t sink_open(Sink *sink);               // tries, if that is due, and says 
 void sink_start(Sink *sink);                 // starts delivering, which only one Sink may do for each name
 void sink_adopt(Sink *sink, SinkName owner); // delivers that sink's blocks too
 bool sink_serves(Sink *sink, SinkName owner);
-void sink_poke(Sink *sink);        // there are new blocks
-bool sink_is_shedding(Sink *sink); // the config asked to drop new events at this backlog
+void sinks_poke(const Stages *stages); // there are new blocks
+bool sink_is_shedding(Sink *sink);     // the config asked to drop new events at this backlog
 
 // SINK_HURRY sends what waits without lingering; SINK_LAST_TRY also gives up on a destination at its next failure.
 typedef enum { SINK_STEADY, SINK_HURRY, SINK_LAST_TRY } SinkMode;

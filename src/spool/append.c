@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 static const char reserve_name[] = "reserve";
-static const size_t reserve_bytes = 2 * MIB;
 // A disk that is short of space through no fault of ours must not stop data from passing through to a live sink.
 static const size_t always_allowed_bytes = 4 * MIB;
 enum { RETRY_MS = 100, DISK_CHECK_MS = 100 };
@@ -42,7 +41,7 @@ static bool take_reserve(Spool *spool, Error *err)
     if (spool->has_reserve)
         return true;
     AUTO(fd_close) int fd = openat(spool->folder, reserve_name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (fd >= 0 && (errno = posix_fallocate(fd, 0, (off_t)reserve_bytes)) == 0)
+    if (fd >= 0 && (errno = posix_fallocate(fd, 0, RESERVE_BYTES)) == 0)
         return spool->has_reserve = true;
     error_set_errno(err, "reserving room");
     unlinkat(spool->folder, reserve_name, 0);

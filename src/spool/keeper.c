@@ -29,7 +29,7 @@ static bool gather_blocks(Spool *spool, const Segment *segment, Commit *commit)
         VEC_EACH (entry, &entries) {
             if (entry->segment != segment->number)
                 continue;
-            if (!commit || commit->bytes.len >= 2 * MIB)
+            if (!commit || commit->bytes.len >= RESERVE_BYTES)
                 return true;
             Error err;
             Str block = {buf_reserve(&bytes, entry->len), entry->len};
@@ -61,10 +61,11 @@ static Tidying empty_oldest(Spool *spool)
 
     // The lock is held from reading to writing, or a block that was retired in between would come back.
     AUTO(commit_free) Commit commit = {0};
-    bool copied = is_worth_copying(spool) && !spool->closing &&
-                  gather_blocks(spool, &spool->segments.items[0], &commit) &&
-                  log_write_commit(spool, &commit, ROOM_PLAIN, &err);
-    return copied ? TIDY_MORE : TIDY_DONE;
+    if (!is_worth_copying(spool) || spool->closing || !gather_blocks(spool, &spool->segments.items[0], &commit))
+        return TIDY_DONE;
+    // So little is all that the segment has left, and deleting it gives back more than the copy takes.
+    Room room = commit.bytes.len <= RESERVE_BYTES / 2 ? ROOM_RESERVE : ROOM_PLAIN;
+    return log_write_commit(spool, &commit, room, &err) ? TIDY_MORE : TIDY_DONE;
 }
 
 static bool delete_oldest(Spool *spool)

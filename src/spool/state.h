@@ -6,6 +6,9 @@
 #include "spool/ledger.h"
 #include "spool/spool.h"
 
+// Of the disk, held in a file until it is needed to record a delivery or to free a segment.
+enum { RESERVE_BYTES = 2 * MIB };
+
 struct Spool {
     SpoolSettings settings;
     bool writable;

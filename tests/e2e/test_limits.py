@@ -2,15 +2,21 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 
 from support import BINARY, free_port, status_kib, wait_until
 from support.sinks import IDS, await_rows, clickhouse_sink, holds_each_once, ids, json_into, spool, waiting_rows
+from support.sources import rejects
 
 NOISY = ".noise = encode_base64(random_bytes(150))"
 NOISY_TABLE = IDS.replace("id UInt32", "id UInt32, noise String")
 SANITIZED = b"san.so" in BINARY.read_bytes()
+
+
+def padded_ids(count):
+    return "".join(f'{{"id":{n}}}{" " * 200}\n' for n in range(count))
 
 
 def start_on_file(millrace, config, text):
@@ -34,7 +40,7 @@ def test_other_sinks_go_on_until_the_spool_is_full_and_then_sources_wait(millrac
     db.query(f"CREATE TABLE well {NOISY_TABLE}")
     sinks = {name: clickhouse_sink(db.url(), name) for name in ("well", "missing")}
     config = json_into(millrace, sinks, NOISY, spool={"max_bytes": "4MiB"})
-    process = start_on_file(millrace, config, "".join(f'{{"id":{n}}}{" " * 200}\n' for n in range(100_000)))
+    process = start_on_file(millrace, config, padded_ids(100_000))
     process.wait_for("sources are slowed: the spool is full")
     await_rows(db, "well", 5000)
     assert waiting_rows(millrace) < 60_000 and spool(millrace)["disk_bytes"] < 16 << 20
@@ -67,21 +73,49 @@ def test_drop_newest_drops_and_counts_and_nothing_else_does(millrace):
     assert f"drops: {sent} received, 0 delivered, {sent - waiting()['drops']} dropped" in process.stop().stderr
 
 
-@pytest.mark.xfail(reason="a known fault: now and then the sources stay held after delivery resumes", strict=False)
-def test_a_disk_that_really_fills_up_holds_the_sources_and_loses_nothing(millrace, db):
+@pytest.fixture
+def small_disk(millrace):
+    """Gives the data folder a file system of 12 MiB."""
     millrace.data_dir.mkdir(parents=True)
     mount = ["mount", "-t", "tmpfs", "-o", "size=12m,mode=700", "spool", millrace.data_dir]
     if os.geteuid() != 0 or subprocess.run(mount, capture_output=True, check=False).returncode != 0:
         pytest.skip("a small file system cannot be mounted here")
-    try:
-        config = json_into(millrace, {"out": clickhouse_sink(db.url())}, NOISY, spool={"min_free_bytes": 0})
-        process = start_on_file(millrace, config, "".join(f'{{"id":{n}}}{" " * 200}\n' for n in range(150_000)))
-        process.wait_for("No space left on device")
-        db.query(f"CREATE TABLE t {NOISY_TABLE}")
-        process.wait()
-    finally:
-        subprocess.run(["umount", "--lazy", millrace.data_dir], check=True)
+    yield millrace.data_dir
+    subprocess.run(["umount", "--lazy", millrace.data_dir], check=True)
+
+
+def test_a_disk_that_really_fills_up_holds_the_sources_and_loses_nothing(millrace, db, small_disk):
+    config = json_into(millrace, {"out": clickhouse_sink(db.url())}, NOISY, spool={"min_free_bytes": 0})
+    process = start_on_file(millrace, config, padded_ids(150_000))
+    process.wait_for("No space left on device")
+    db.query(f"CREATE TABLE t {NOISY_TABLE}")
+    process.wait()
     assert holds_each_once(db, "t", 150_000)
+
+
+def test_on_a_full_disk_a_reject_does_not_pin_the_space_of_what_was_delivered(millrace, db, small_disk):
+    db.query(f"CREATE TABLE t {NOISY_TABLE}")
+    config = json_into(millrace, {"out": clickhouse_sink(db.url())}, NOISY, spool={"min_free_bytes": 0})
+    process = millrace.start("-c", config)
+    process.send(ids(-1, 20_000))
+    await_rows(db, "t", 20_000)
+    with pytest.raises(OSError, match="No space"):
+        (small_disk / "filler").write_bytes(bytes(12 << 20))
+    process.wait(stdin=ids(20_000, 21_000).encode())
+    assert holds_each_once(db, "t", 21_000) and len(rejects(millrace)) == 1
+
+
+def test_a_disk_with_room_for_one_batch_passes_them_one_by_one(millrace, db, small_disk):
+    db.query(f"CREATE TABLE t {NOISY_TABLE}")
+    filler = small_disk / "filler"
+    filler.write_bytes(bytes(11 << 20))
+    config = json_into(millrace, {"out": clickhouse_sink(db.url())}, NOISY, spool={"min_free_bytes": 0})
+    process = start_on_file(millrace, config, padded_ids(30_000))
+    process.wait_for("No space left on device")
+    time.sleep(1)  # for the other batches to line up behind the first, and the sink to fall asleep
+    os.truncate(filler, 8500 << 10)
+    process.wait()
+    assert holds_each_once(db, "t", 30_000)
 
 
 @pytest.mark.release

@@ -222,6 +222,25 @@ def test_an_insert_left_unconfirmed_by_a_kill_is_repeated_exactly(millrace, db, 
     assert holds_each_once(db, "t", 10)
 
 
+def test_a_block_that_rots_in_an_unconfirmed_insert_does_not_double_its_neighbours(millrace, db):
+    process = start(millrace, db.url())
+    for count, text in enumerate([lines([{"id": 0, "mark": "will rot"}]), ids(1, 2), ids(2, 3)], 1):
+        process.send(text)
+        process.wait_for(WAITS)
+        wait_until(lambda count=count: waiting_rows(millrace) == count)
+    process.stop()
+    db.query(f"CREATE TABLE t {IDS}")
+    wait_until(lambda: int(db.query("SELECT uptime()")) > 1)
+    with proxy_for(db, "http", *[Fault.STALL_AFTER] * 100) as proxy:
+        process = start(millrace, proxy.url("http", db.name))
+        await_rows(db, "t", 3)
+        process.kill()
+    [segment] = (millrace.data_dir / "spool").glob("*.log")
+    segment.write_bytes(segment.read_bytes().replace(b"will rot", b"has gone"))
+    log = start(millrace, db.url()).wait().stderr
+    assert "set aside 1 rows" in log and "twice" not in log and holds_each_once(db, "t", 3)
+
+
 def test_rows_that_an_unconfirmed_insert_left_out_are_not_lost_to_its_token(millrace, own_db):
     own_db.query(f"CREATE TABLE t {IDS.replace('UInt32', 'UInt32, n UInt8')}")
     wait_until(lambda: int(own_db.query("SELECT uptime()")) > 1)
