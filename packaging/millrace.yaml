@@ -1,6 +1,6 @@
 # This host's metrics into the embedded ClickHouse. After a change: systemctl reload millrace
 # The manual is in /usr/share/doc/millrace. To ask the database:
-#     sudo -u millrace millrace query -c /etc/millrace/millrace.yaml "SELECT count() FROM metrics"
+#     sudo -u millrace millrace query "SELECT count() FROM metrics"
 data_dir: /var/lib/millrace
 
 sources:

@@ -59,7 +59,8 @@ static const Option schema_options[] = {
 const Option global_options[] = {
     OPTION(Globals, data_dir, OPT_TEXT, NULL,
            "Where the spool, the rejects and the embedded ClickHouse are kept. `--data-dir` overrides it. The default "
-           "is `$XDG_DATA_HOME/millrace`, or else `~/.local/share/millrace`."),
+           "is `$XDG_DATA_HOME/millrace`, or else `~/.local/share/millrace`. For the Debian package's user it is "
+           "`/var/lib/millrace`."),
     OPTION(Globals, timezone, OPT_TEXT, "local", "The zone of times that name none, such as `Europe/Oslo` or `UTC`."),
     OPTION(Globals, memory_bytes, OPT_BYTES, "256MiB", "When events take this much memory, sources stop reading.",
            .positive = true),
@@ -99,7 +100,11 @@ const char *config_default_data_dir(Arena *arena)
     const char *data = getenv("XDG_DATA_HOME"), *home = getenv("HOME");
     if (data && data[0] == '/')
         return arena_format(arena, "%s/millrace", data);
-    return home && *home ? arena_format(arena, "%s/.local/share/millrace", home) : "/var/lib/millrace";
+    // The service's user has this for a home.
+    static const char system_folder[] = "/var/lib/millrace";
+    if (!home || !*home || strcmp(home, system_folder) == 0)
+        return system_folder;
+    return arena_format(arena, "%s/.local/share/millrace", home);
 }
 
 void config_check_acknowledgements(Arena *arena, const ConfigNode *node, const char *name, Report *report)

@@ -203,6 +203,12 @@ def test_backlog_and_rejects(millrace, db):
     only(found, "error", "sinks.out: 1 rows", "does not exist")
 
 
+def test_a_source_that_cannot_read(millrace):
+    failing = {"in": {"type": "exec", "command": ["/no/such/program"]}}
+    millrace.start("run", "-c", config(millrace, sources=failing)).wait_for("/no/such/program")
+    only(doctor(millrace), "warning", "the source in logged", "/no/such/program")
+
+
 def test_a_running_config_that_differs_from_the_file(millrace):
     process = millrace.start("run", "-c", config(millrace))
     process.wait_for("is running")

@@ -1,5 +1,6 @@
 """What `cmake --install` lays out works anywhere, for any user."""
 
+import gzip
 import os
 import socket
 import subprocess
@@ -30,7 +31,7 @@ def test_a_moved_installation_does_the_main_job_for_a_user_who_is_not_root():
             finally:
                 process.terminate()
         assert process.returncode == 0
-        assert "rejects list" in (prefix / "share/man/man1/millrace.1").read_text()
+        assert b"rejects list" in gzip.decompress((prefix / "share/man/man1/millrace.1.gz").read_bytes())
 
 
 def test_the_packaged_config_is_valid(millrace):

@@ -43,6 +43,25 @@ static const char *reload_advice(const Doctor *doctor, Value running, Value ours
                         files.kind == VALUE_ARRAY && files.len > 0 ? json_excerpt(files).text : "no config file");
 }
 
+// A source that cannot read leaves no backlog and no reject, only a line in the log.
+static void examine_sources(Doctor *doctor)
+{
+    Arena *arena = doctor->arena;
+    Value status, request = RECORD(arena, {"command", text_or_null("status")});
+    if (!control_ask(doctor->graph->config->globals.data_dir, request, TIMEOUT_MS, arena, &status, &(Error){0}))
+        return;
+    Value warnings = control_member(status, "warnings");
+    for (size_t i = 0; warnings.kind == VALUE_ARRAY && i < warnings.len; i++) {
+        Value logged = array_items(warnings)[i];
+        const char *id = control_text(arena, logged, "component"), *text = control_text(arena, logged, "text");
+        const Component *component = id ? graph_find(doctor->graph, str_of(id)) : NULL;
+        int64_t age_secs = timestamp_now().seconds - as_timestamp(control_member(logged, "time")).seconds;
+        if (component && component->type->kind == COMPONENT_SOURCE && text && age_secs <= doctor->since_ms / 1000)
+            finding(doctor, warning, "see in `millrace top` whether its events are coming in",
+                    "the source %s logged, %d s ago: %s", id, (int)age_secs, text);
+    }
+}
+
 void examine_running(Doctor *doctor)
 {
     Arena *arena = doctor->arena;
@@ -52,6 +71,7 @@ void examine_running(Doctor *doctor)
         unchecked(doctor, "the config of the running millrace (pid %d): %s", doctor->own_pid, err.text);
         return;
     }
+    examine_sources(doctor);
     const char *version = control_text(arena, running, "version");
     if (version && strcmp(version, MILLRACE_VERSION) != 0)
         finding(doctor, warning, "restart it, to run the new program",
