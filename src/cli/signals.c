@@ -8,6 +8,8 @@
 
 // Longer than any wait within a stop, so that it ends only one that hangs, as on a write to a pipe that nobody reads.
 enum { OVERTIME_MS = 15000 };
+// timeout(1) and other wrappers signal the process and then its group. That is one request.
+enum { ECHO_MS = 250 };
 
 static struct {
     sigset_t set;
@@ -34,7 +36,7 @@ static _Noreturn void quit(const char *why)
 
 static void *listen_for_signals(__attribute__((unused)) void *argument)
 {
-    bool is_stopping = false;
+    int64_t stopped_at = 0;
     for (int64_t quit_at = NO_DEADLINE;;) {
         struct timespec timeout = {MIN(MAX(quit_at - monotonic_ms(), 0) / 1000 + 1, 86400), 0};
         int number = sigtimedwait(&listener.set, NULL, &timeout);
@@ -44,14 +46,14 @@ static void *listen_for_signals(__attribute__((unused)) void *argument)
             quit("since the stop is taking too long");
         if (number == SIGHUP) {
             pipeline_interrupt(listener.pipeline, PIPELINE_RELOAD);
-        } else if (number > 0) {
-            if (is_stopping || number == SIGQUIT)
-                quit("at once");
-            is_stopping = true;
+        } else if (number == SIGQUIT || (number > 0 && stopped_at && monotonic_ms() - stopped_at > ECHO_MS)) {
+            quit("at once");
+        } else if (number > 0 && !stopped_at) {
             if (listener.stop_limit_ms)
                 quit_at = monotonic_ms() + listener.stop_limit_ms + OVERTIME_MS;
             log_info(NULL, "stopping");
             pipeline_interrupt(listener.pipeline, PIPELINE_STOP);
+            stopped_at = monotonic_ms();
         }
     }
 }

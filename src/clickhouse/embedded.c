@@ -145,7 +145,10 @@ static bool fail_by_exit(Embedded *e, Error *err)
     int status = e->status;
     e->status = -1;
     if (status >= 0 && WIFSIGNALED(status))
-        return fail(err, ERR_FATAL, "it was killed by SIG%s", sigabbrev_np(WTERMSIG(status)));
+        return fail(err, ERR_FATAL, "it was killed by SIG%s%s", sigabbrev_np(WTERMSIG(status)),
+                    WTERMSIG(status) == SIGILL ? ", as on a CPU without AVX2; give a virtual machine its host's type "
+                                                 "of CPU, or use a ClickHouse server"
+                                               : "");
     AUTO(buf_free) Buf log = {0};
     file_read(e->log_path, 64 * KIB, &log, err);
     Str rest = str_trim(buf_str(&log)), first_line = STR("it ended");

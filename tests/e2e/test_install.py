@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -53,6 +54,17 @@ def test_a_service_manager_hears_of_the_start_once_the_sources_listen(millrace):
         assert manager.recv(100) == b"READY=1"
     socket.create_connection(("127.0.0.1", port)).close()
     process.stop()
+
+
+def test_a_wrapper_that_signals_twice_does_not_cut_the_stop_short(millrace):
+    sinks = {"out": {"type": "blackhole", "inputs": ["in"]}}
+    process = millrace.start(
+        "-c", millrace.config({"sources": {"in": {"type": "demo_logs", "format": "json"}}, "sinks": sinks})
+    )
+    process.wait_for("is running")
+    for number in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM):
+        process.popen.send_signal(number)
+    assert "delivered" in process.stop(signal.SIGCONT).stderr.splitlines()[-1]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
