@@ -125,6 +125,8 @@ static void take(Link *link, Str bytes)
     if (bytes.len == 0 || http->phase == CLOSED)
         return;
     size_t used = http_parser_execute(&http->parser, &callbacks, bytes.ptr, bytes.len);
+    if (http->phase == CLOSED) // it was refused, and the bytes may have lain in its body, which is gone
+        return;
     http->unparsed = str_skip(bytes, used);
     if (http->unparsed.len == 0) {
         buf_free(&http->early);
@@ -137,7 +139,7 @@ static void take(Link *link, Str bytes)
         stream_pause(link->stream);
         stream_expire_in(link->stream, 0);
         call_hand_over(http->call);
-    } else if (http->phase != CLOSED && http->parser.http_errno) {
+    } else if (http->parser.http_errno) {
         refuse_malformed(link);
     }
 }
