@@ -1,5 +1,6 @@
 #include "net/http.h"
 
+#include "base/encoding.h"
 #include "base/library.h"
 #include "base/number.h"
 #include "base/vec.h"
@@ -38,7 +39,7 @@ typedef struct {
     Arena arena;
     size_t part, offset; // how much of the request's body has gone
     VEC(TextPair) headers;
-    Buf body;
+    Buf body; // on the heap, as an arena would keep every size that it has outgrown
     char reason[CURL_ERROR_SIZE];
 } Exchange;
 
@@ -83,16 +84,7 @@ const char *http_header(const HttpResponse *response, const char *name)
     return NULL;
 }
 
-void url_encode(Buf *out, Str text)
-{
-    for (size_t i = 0; i < text.len; i++) {
-        unsigned char c = (unsigned char)text.ptr[i];
-        if (isalnum(c) || (c && strchr("-._~", c)))
-            buf_add_char(out, (char)c);
-        else
-            buf_format(out, "%%%02X", c);
-    }
-}
+void url_encode(Buf *out, Str text) { percent_encode(out, text, " !\"#$%&'()*+,/:;<=>?@[\\]^`{|}"); }
 
 // libcurl calls this once it has a connection, before each request. When a kept connection dies unanswered, it would
 // send the request again on a new one, though the server may have acted on the first.
@@ -153,10 +145,12 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
 static bool keep_body(Exchange *x, Str bytes)
 {
     size_t most = x->request->max_bytes ? x->request->max_bytes : DEFAULT_MAX_BYTES;
-    if (bytes.len > most - x->body.len)
-        return fail(x->err, ERR_DATA, "the response is larger than the limit of %s", number_as_bytes(most).text);
-    buf_add(&x->body, bytes);
-    return true;
+    if (bytes.len <= most - x->body.len) {
+        buf_add(&x->body, bytes);
+        return true;
+    }
+    buf_free(&x->body);
+    return fail(x->err, ERR_DATA, "the response is larger than the limit of %s", number_as_bytes(most).text);
 }
 
 static size_t on_body(char *bytes, size_t size, size_t count, void *context)
@@ -388,7 +382,8 @@ static bool perform(Exchange *x)
 
 static void exchange_end(Exchange *x)
 {
-    x->response->body = buf_str(&x->body);
+    x->response->body = (Str){arena_text(x->response->arena, buf_str(&x->body)), x->body.len};
+    buf_free(&x->body);
     curl.easy_cleanup(x->easy);
     curl.slist_free_all(x->lines);
     curl.slist_free_all(x->route);
@@ -406,7 +401,7 @@ bool http_send(HttpClient *http, const HttpRequest *request, HttpResponse *respo
     pthread_once(&once, start_libcurl);
 
     AUTO(exchange_end)
-    Exchange x = {http, request, response, err, .easy = curl.easy_init(), .body.arena = response->arena};
+    Exchange x = {http, request, response, err, .easy = curl.easy_init()};
     if (!x.easy)
         return fail(err, ERR_RETRY, "libcurl could not be set up");
     set_callbacks(&x);

@@ -25,7 +25,7 @@ typedef struct {
     bool sent;    // false if the server cannot have seen any of the request
     int status;   // 0 until the headers have come
     TextMap headers;
-    Str body; // after a failure, as much as came
+    Str body; // after a failure, as much as came, unless that was too much
 } HttpResponse;
 
 typedef struct {

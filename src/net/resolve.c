@@ -20,6 +20,7 @@ struct Lookup {
 void lookup_release(Lookup **held)
 {
     Lookup *lookup = *held;
+    *held = NULL;
     if (!lookup || --lookup->holders > 0)
         return;
     if (lookup->addresses)

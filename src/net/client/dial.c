@@ -1,20 +1,18 @@
 #include "net/client/dial.h"
 
-#include "base/file.h"
 #include "base/timestamp.h"
 #include "base/wire.h"
 #include "net/resolve.h"
+#include "net/socket.h"
 #include "net/tls.h"
 
-#include <errno.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <stdio.h>
 #include <sys/un.h>
-#include <unistd.h>
 
-enum { CONTEXT_LIFE_MS = 60000, TLS_RECORD_BYTES = 16384 };
+enum { CONTEXT_LIFE_MS = 60000 };
 
 typedef struct {
     SSL_CTX *context;
@@ -29,8 +27,7 @@ struct Line {
     size_t address;
     Lookup *lookup;
     struct addrinfo *found, *untried;
-    int fd;
-    SSL *tls;
+    Socket socket;
     Watch readable, writable, timer;
     Buf unsent;
     bool has_failed; // and the timer will say so
@@ -93,10 +90,7 @@ static void hang_up(Line *line)
     watch_free(&line->readable);
     watch_free(&line->writable);
     lookup_release(&line->lookup);
-    SSL_free(line->tls);
-    fd_close(&line->fd);
-    line->lookup = NULL;
-    line->tls = NULL;
+    socket_close(&line->socket);
 }
 
 // Leaves the rest to the timer, so that no caller is called back.
@@ -109,55 +103,37 @@ static void note_failure(Line *line, const Error *err)
     watch_soon(&line->timer);
 }
 
-// After a call that moved no bytes: true if it is worth making again when the socket is ready.
-static bool must_wait(Line *line, ssize_t result, Error *err)
+// Whether the line can go on after a call that halted so.
+static bool survives(Line *line, Halt halt)
 {
-    int need = line->tls ? SSL_get_error(line->tls, (int)result) : SSL_ERROR_SYSCALL;
-    if (need == SSL_ERROR_WANT_WRITE)
+    if (halt == HALT_UNTIL_WRITABLE)
         watch_on(&line->writable);
-    if (need == SSL_ERROR_WANT_READ || need == SSL_ERROR_WANT_WRITE ||
-        (!line->tls && result < 0 && (errno == EAGAIN || errno == EINTR)))
-        return true;
-    const char *reason = need == SSL_ERROR_SSL ? tls_reason() : NULL;
-    if (reason)
-        return fail(err, ERR_RETRY, "TLS: %s", reason);
-    return need == SSL_ERROR_SYSCALL && result < 0 ? fail(err, ERR_RETRY, "%m")
-                                                   : fail(err, ERR_RETRY, "the server closed the connection");
+    return !halt_is_final(halt);
 }
 
 ssize_t line_read(Line *line, char *into, size_t room, Error *err)
 {
-    size_t got = 0;
-    do {
-        ssize_t count = line->tls ? SSL_read(line->tls, into + got, TLS_RECORD_BYTES) : read(line->fd, into, room);
-        if (count <= 0) {
-            if (must_wait(line, count, err))
-                break;
-            if (got == 0)
-                return -1;
-            note_failure(line, err); // what came before it counts
-            break;
-        }
-        got += (size_t)count;
-    } while (line->tls && room - got >= TLS_RECORD_BYTES);
+    size_t got;
+    if (survives(line, socket_read(&line->socket, into, room, &got, err)))
+        return (ssize_t)got;
+    if (got == 0)
+        return -1;
+    note_failure(line, err); // what came before it counts
     return (ssize_t)got;
 }
 
 // After an error in writing there may still be input, and reading it will meet the error too.
 static void send_unsent(Line *line)
 {
-    Buf *unsent = &line->unsent;
-    watch_off(&line->writable);
-    while (unsent->len > 0) {
-        ssize_t count = line->tls ? SSL_write(line->tls, unsent->ptr, (int)unsent->len)
-                                  : send(line->fd, unsent->ptr, unsent->len, MSG_NOSIGNAL);
-        if (count <= 0 && must_wait(line, count, &(Error){0})) {
-            watch_on(&line->writable);
-            return;
-        }
-        buf_drop_front(unsent, count > 0 ? (size_t)count : unsent->len);
+    Str left = buf_str(&line->unsent);
+    Error err;
+    if (halt_is_final(socket_write(&line->socket, &left, &err)) || left.len == 0) {
+        watch_off(&line->writable);
+        buf_clear(&line->unsent, 0);
+    } else {
+        watch_on(&line->writable);
+        buf_drop_front(&line->unsent, line->unsent.len - left.len);
     }
-    buf_clear(unsent, 0);
 }
 
 void line_write(Line *line, Str bytes)
@@ -172,7 +148,7 @@ static bool start_tls(Line *line, Error *err)
     const DialTls *tls = line->options->tls;
     SSL_CTX *context = find_context(line->dialer, tls, err);
     line->state = SHAKING_HANDS;
-    return context && tls_aim(line->tls = SSL_new(context), line->fd,
+    return context && tls_aim(line->socket.tls = SSL_new(context), line->socket.fd,
                               line_address(line)->port ? line_address(line)->host : "localhost", &tls->files, err);
 }
 
@@ -180,17 +156,16 @@ static bool advance(Line *line, Error *err)
 {
     watch_off(&line->writable);
     if (line->state == CONNECTING) {
-        int problem = 0;
-        getsockopt(line->fd, SOL_SOCKET, SO_ERROR, &problem, &(socklen_t){sizeof problem});
-        if ((errno = problem))
-            return fail(err, ERR_RETRY, "connecting: %m");
+        if (!socket_has_connected(&line->socket, err))
+            return fail_in(err, "connecting");
         if (line->options->tls && !start_tls(line, err))
             return false;
     }
     ERR_clear_error();
-    int result = line->tls ? SSL_connect(line->tls) : 1;
+    int result = line->socket.tls ? SSL_connect(line->socket.tls) : 1;
     if (result != 1)
-        return must_wait(line, result, err) || tls_explain_handshake(line->tls, err);
+        return survives(line, socket_explain(&line->socket, result, HALT_UNTIL_READABLE, err)) ||
+               tls_explain_handshake(line->socket.tls, err);
     line->state = OPEN;
     watch_off(&line->timer);
     line->handler.connected(line->handler.context);
@@ -220,19 +195,17 @@ static void connect_to(Line *line, const struct sockaddr *address, socklen_t len
 {
     Error err;
     line->state = CONNECTING;
-    line->fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (line->fd < 0 || (connect(line->fd, address, len) < 0 && errno != EINPROGRESS)) {
-        error_set(&err, ERR_RETRY, "connecting: %m");
+    if (!socket_start_connecting(&line->socket, address, len, &err)) {
+        error_wrap(&err, "connecting");
         note_failure(line, &err);
         return;
     }
     int64_t keepalive_s = (line->options->keepalive_ms + 999) / 1000;
-    set_option(line->fd, IPPROTO_TCP, TCP_NODELAY, true);
-    set_option(line->fd, SOL_SOCKET, SO_KEEPALIVE, keepalive_s > 0);
-    set_option(line->fd, IPPROTO_TCP, TCP_KEEPIDLE, keepalive_s);
-    set_option(line->fd, IPPROTO_TCP, TCP_KEEPINTVL, keepalive_s);
-    watch_fd(&line->readable, line->dialer->loop, line->fd, EV_READ, on_readable, line);
-    watch_fd(&line->writable, line->dialer->loop, line->fd, EV_WRITE, on_writable, line);
+    set_option(line->socket.fd, SOL_SOCKET, SO_KEEPALIVE, keepalive_s > 0);
+    set_option(line->socket.fd, IPPROTO_TCP, TCP_KEEPIDLE, keepalive_s);
+    set_option(line->socket.fd, IPPROTO_TCP, TCP_KEEPINTVL, keepalive_s);
+    watch_fd(&line->readable, line->dialer->loop, line->socket.fd, EV_READ, on_readable, line);
+    watch_fd(&line->writable, line->dialer->loop, line->socket.fd, EV_WRITE, on_writable, line);
 }
 
 static void try_next_found(Line *line)
@@ -302,7 +275,7 @@ static void on_timer(void *context)
 Line *line_dial(Dialer *dialer, const DialOptions *options, LineHandler handler)
 {
     Line *line = NEW(Line);
-    *line = (Line){dialer, options, handler, .fd = -1};
+    *line = (Line){dialer, options, handler, .socket.fd = -1};
     watch_timer(&line->timer, dialer->loop, on_timer, line);
     try_address(line);
     return line;

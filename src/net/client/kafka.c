@@ -1,9 +1,7 @@
 #include "net/client/kafka.h"
 
-#include "base/thread.h"
 #include "net/tls.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -13,16 +11,12 @@ struct KafkaLibrary rdk;
 
 static bool load_library(Error *err)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static bool is_loaded;
-    LOCK(&lock);
-    if (is_loaded)
+    static const char *const names[] = {KAFKA_SYMBOLS(LIBRARY_NAME) NULL};
+    static Library library = {"librdkafka.so.1", names, &rdk};
+    if (library_load(&library, err))
         return true;
-    void *library = dlopen("librdkafka.so.1", RTLD_NOW);
-#define FIND(name) &&(rdk.name = dlsym(library, "rd_kafka_" #name))
-    is_loaded = library KAFKA_FUNCTIONS(FIND);
-    return is_loaded ||
-           fail(err, ERR_CONFIG, "Kafka needs librdkafka 2.0 or later (Debian's librdkafka1): %s", dlerror());
+    err->kind = ERR_CONFIG;
+    return fail_in(err, "Kafka needs librdkafka 2.0 or later (Debian's librdkafka1)");
 }
 
 void kafka_set(KafkaOptions *options, const char *name, const char *value)

@@ -4,6 +4,7 @@
 // for it. rd_kafka_poll() is then `rdk.poll()`, and so on.
 #pragma once
 
+#include "base/library.h"
 #include "base/log.h"
 #include "base/vec.h"
 #include "net/options.h"
@@ -11,21 +12,25 @@
 #include <librdkafka/rdkafka.h>
 
 // clang-format off
-#define KAFKA_FUNCTIONS(X) \
-    X(assign) X(assignment_lost) X(commit) X(committed) X(conf_destroy) X(conf_new) X(conf_set) \
-    X(conf_set_consume_cb) X(conf_set_dr_msg_cb) X(conf_set_error_cb) X(conf_set_log_cb) \
-    X(conf_set_offset_commit_cb) X(conf_set_opaque) X(conf_set_rebalance_cb) X(consumer_close) X(destroy) \
-    X(destroy_flags) X(err2str) X(error_destroy) X(fatal_error) X(flush) X(get_watermark_offsets) X(header_add) \
-    X(header_get_all) X(headers_destroy) X(headers_new) X(incremental_assign) X(incremental_unassign) \
-    X(message_headers) X(message_timestamp) X(metadata) X(metadata_destroy) X(new) X(offsets_for_times) X(opaque) \
-    X(poll) X(poll_set_consumer) X(producev) X(purge) X(rebalance_protocol) X(sasl_set_credentials) X(subscribe) \
-    X(topic_destroy) X(topic_name) X(topic_new) X(topic_partition_list_add) X(topic_partition_list_destroy) \
-    X(topic_partition_list_new)
+#define KAFKA_SYMBOLS(X) \
+    X(rd_kafka_, assign) X(rd_kafka_, assignment_lost) X(rd_kafka_, commit) X(rd_kafka_, committed) \
+    X(rd_kafka_, conf_destroy) X(rd_kafka_, conf_new) X(rd_kafka_, conf_set) X(rd_kafka_, conf_set_consume_cb) \
+    X(rd_kafka_, conf_set_dr_msg_cb) X(rd_kafka_, conf_set_error_cb) X(rd_kafka_, conf_set_log_cb) \
+    X(rd_kafka_, conf_set_offset_commit_cb) X(rd_kafka_, conf_set_opaque) X(rd_kafka_, conf_set_rebalance_cb) \
+    X(rd_kafka_, consumer_close) X(rd_kafka_, destroy) X(rd_kafka_, destroy_flags) X(rd_kafka_, err2str) \
+    X(rd_kafka_, error_destroy) X(rd_kafka_, fatal_error) X(rd_kafka_, flush) X(rd_kafka_, get_watermark_offsets) \
+    X(rd_kafka_, header_add) X(rd_kafka_, header_get_all) X(rd_kafka_, headers_destroy) X(rd_kafka_, headers_new) \
+    X(rd_kafka_, incremental_assign) X(rd_kafka_, incremental_unassign) X(rd_kafka_, message_headers) \
+    X(rd_kafka_, message_timestamp) X(rd_kafka_, metadata) X(rd_kafka_, metadata_destroy) X(rd_kafka_, new) \
+    X(rd_kafka_, offsets_for_times) X(rd_kafka_, opaque) X(rd_kafka_, poll) X(rd_kafka_, poll_set_consumer) \
+    X(rd_kafka_, producev) X(rd_kafka_, purge) X(rd_kafka_, rebalance_protocol) X(rd_kafka_, sasl_set_credentials) \
+    X(rd_kafka_, subscribe) X(rd_kafka_, topic_destroy) X(rd_kafka_, topic_name) X(rd_kafka_, topic_new) \
+    X(rd_kafka_, topic_partition_list_add) X(rd_kafka_, topic_partition_list_destroy) \
+    X(rd_kafka_, topic_partition_list_new)
 // clang-format on
 
-#define KAFKA_POINTER(name) __typeof__(rd_kafka_##name) *(name);
 extern struct KafkaLibrary {
-    KAFKA_FUNCTIONS(KAFKA_POINTER)
+    KAFKA_SYMBOLS(LIBRARY_MEMBER)
 } rdk;
 
 typedef struct {

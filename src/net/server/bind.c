@@ -18,7 +18,7 @@
 enum { SYSTEMD_FIRST_FD = 3 };
 
 typedef struct {
-    char host[256], port[8];
+    HostPort inet;
     uint64_t systemd_number; // from 1, or 0
 } Address;
 
@@ -30,12 +30,7 @@ static bool address_parse(Str text, Address *address, Error *err)
     if (str_consume(&text, STR("systemd#")))
         return (number_parse_uint(text, &address->systemd_number) && address->systemd_number > 0) ||
                fail(err, ERR_CONFIG, "address: systemd's sockets count from 1");
-    HostPort parsed;
-    if (!host_port_parse(text, &parsed, err))
-        return fail_in(err, "address");
-    snprintf(address->host, sizeof address->host, "%s", parsed.host);
-    snprintf(address->port, sizeof address->port, "%u", parsed.port);
-    return true;
+    return host_port_parse(text, &address->inet, err) || fail_in(err, "address");
 }
 
 static struct in6_addr mapped(struct in_addr four)
@@ -174,7 +169,9 @@ static int bind_address(const char *text, int type, Error *err)
     if (address.systemd_number)
         return inherit(address.systemd_number, type, err);
     struct addrinfo *found;
-    int problem = getaddrinfo(*address.host ? address.host : "0.0.0.0", address.port,
+    char port[8];
+    snprintf(port, sizeof port, "%u", address.inet.port);
+    int problem = getaddrinfo(*address.inet.host ? address.inet.host : "0.0.0.0", port,
                               &(struct addrinfo){.ai_socktype = type}, &found);
     if (problem) {
         error_set(err, ERR_FATAL, "%s", gai_strerror(problem));

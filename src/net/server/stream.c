@@ -3,7 +3,7 @@
 #include "base/fold.h"
 #include "base/timestamp.h"
 #include "net/server/acceptor.h"
-#include "net/tls.h"
+#include "net/socket.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -26,8 +26,7 @@ enum {
 struct Stream {
     Listener *listener;
     TAILQ_ENTRY(Stream) link;
-    int fd;
-    SSL *tls;
+    Socket socket;
     Peer peer;
     void *state; // the protocol's, from the end of the handshake until closed()
     enum { SHAKING_HANDS, OPEN, CLOSING, LINGERING } phase;
@@ -81,8 +80,7 @@ static void stream_free(Stream *stream)
     Watch *watches[] = {&stream->input, &stream->output, &stream->deadline, &stream->chores, &stream->age};
     for (size_t i = 0; i < COUNT(watches); i++)
         watch_free(watches[i]);
-    SSL_free(stream->tls);
-    close(stream->fd);
+    socket_close(&stream->socket);
     buf_free(&stream->unsent);
     free(stream);
 }
@@ -98,33 +96,21 @@ static bool wants_input(const Stream *stream)
     return stream->phase == OPEN && !stream->is_paused && stream->unsent.len == 0;
 }
 
-// What a call on the socket, or on TLS, meant by moving no bytes.
-static ssize_t explain(Stream *stream, ssize_t result)
+// What it means for the stream that a call halted so.
+static ssize_t explain(Stream *stream, Halt halt, const Error *err)
 {
-    if (!stream->tls)
-        return result == 0 ? STREAM_ENDED : errno == EAGAIN || errno == EINTR ? STREAM_DRY : STREAM_BROKEN;
-    int need = SSL_get_error(stream->tls, (int)result);
-    if (need == SSL_ERROR_WANT_WRITE)
+    if (halt == HALT_UNTIL_WRITABLE)
         watch_on(&stream->output);
-    if (need == SSL_ERROR_WANT_READ || need == SSL_ERROR_WANT_WRITE)
-        return STREAM_DRY;
-    const char *reason = tls_reason();
-    if (need == SSL_ERROR_SSL && reason)
-        stream_complain(stream, "TLS: %s", reason);
-    return need == SSL_ERROR_ZERO_RETURN ? STREAM_ENDED : STREAM_BROKEN;
+    if (halt == HALT_BAD_TLS)
+        stream_complain(stream, "%s", err->text);
+    return !halt_is_final(halt) ? STREAM_DRY : halt == HALT_ENDED ? STREAM_ENDED : STREAM_BROKEN;
 }
 
 ssize_t stream_read(Stream *stream, char *into, size_t room)
 {
-    assert(room >= STREAM_MIN_READ);
-    size_t total = 0;
-    ssize_t got;
-    do {
-        got = stream->tls ? SSL_read(stream->tls, into + total, STREAM_MIN_READ) : read(stream->fd, into, room);
-        total += (size_t)MAX(got, 0);
-    } while (stream->tls && got > 0 && room - total >= STREAM_MIN_READ);
-
-    ssize_t why = got > 0 ? STREAM_DRY : explain(stream, got);
+    size_t total;
+    Error err;
+    ssize_t why = explain(stream, socket_read(&stream->socket, into, room, &total, &err), &err);
     if (why == STREAM_BROKEN)
         mark_broken(stream);
     if (why != STREAM_DRY) {
@@ -142,16 +128,10 @@ ssize_t stream_read(Stream *stream, char *into, size_t room)
 // Gives what the socket would not take.
 static Str send_some(Stream *stream, Str bytes)
 {
-    while (bytes.len > 0 && !stream->is_broken) {
-        ssize_t sent = stream->tls ? SSL_write(stream->tls, bytes.ptr, (int)MIN(bytes.len, MIB))
-                                   : send(stream->fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
-        if (sent > 0)
-            bytes = str_skip(bytes, (size_t)sent);
-        else if (explain(stream, sent) == STREAM_DRY)
-            return bytes;
-        else
-            mark_broken(stream);
-    }
+    Error err;
+    if (!stream->is_broken && explain(stream, socket_write(&stream->socket, &bytes, &err), &err) == STREAM_DRY)
+        return bytes;
+    mark_broken(stream);
     return STR("");
 }
 
@@ -188,9 +168,9 @@ void stream_expire_in(Stream *stream, int64_t ms)
 
 void stream_end_output(Stream *stream)
 {
-    if (stream->tls && !stream->is_broken && SSL_shutdown(stream->tls) < 0)
+    if (stream->socket.tls && !stream->is_broken && SSL_shutdown(stream->socket.tls) < 0)
         ERR_clear_error();
-    shutdown(stream->fd, SHUT_WR);
+    shutdown(stream->socket.fd, SHUT_WR);
 }
 
 void stream_close(Stream *stream)
@@ -253,12 +233,14 @@ static void begin(Stream *stream)
 
 static void shake_hands(Stream *stream)
 {
-    int result = SSL_accept(stream->tls);
+    Error err;
+    int result = SSL_accept(stream->socket.tls);
     if (result == 1) {
         begin(stream);
-    } else if (explain(stream, result) != STREAM_DRY) {
-        SSL_free(stream->tls);
-        stream->tls = NULL;
+    } else if (explain(stream, socket_explain(&stream->socket, result, HALT_UNTIL_READABLE, &err), &err) !=
+               STREAM_DRY) {
+        SSL_free(stream->socket.tls);
+        stream->socket.tls = NULL;
         stream_close(stream);
     }
 }
@@ -274,7 +256,7 @@ static void on_input(void *argument)
         watch_off(&stream->input); // only now, as most pauses end before anything comes
     } else {
         char unwanted[64 * KIB];
-        ssize_t got = read(stream->fd, unwanted, sizeof unwanted);
+        ssize_t got = read(stream->socket.fd, unwanted, sizeof unwanted);
         if (got == 0 || (got < 0 && errno != EAGAIN))
             stream_free(stream);
     }
@@ -299,7 +281,7 @@ static void on_output(void *argument)
 static bool has_input(const Stream *stream)
 {
     int waiting = 0;
-    return ioctl(stream->fd, FIONREAD, &waiting) == 0 && waiting > 0;
+    return ioctl(stream->socket.fd, FIONREAD, &waiting) == 0 && waiting > 0;
 }
 
 static void on_deadline(void *argument)
@@ -341,7 +323,7 @@ static bool admit(Listener *listener, Stream *stream)
 static void welcome(Listener *listener, int fd, Peer peer)
 {
     Stream *stream = NEW(Stream);
-    *stream = (Stream){listener, .fd = fd, .peer = peer, .heard_ms = monotonic_ms()};
+    *stream = (Stream){listener, .socket.fd = fd, .peer = peer, .heard_ms = monotonic_ms()};
     if (!admit(listener, stream)) {
         // A reset, so that a sender's first write fails rather than seem to have been taken.
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
@@ -360,8 +342,8 @@ static void welcome(Listener *listener, int fd, Peer peer)
         begin(stream);
         return;
     }
-    stream->tls = acceptor_accept(&listener->tls, listener->id);
-    SSL_set_fd(stream->tls, fd);
+    stream->socket.tls = acceptor_accept(&listener->tls, listener->id);
+    SSL_set_fd(stream->socket.tls, fd);
     watch_after(&stream->deadline, listener->options->handshake_ms ? listener->options->handshake_ms : HANDSHAKE_MS);
 }
 
