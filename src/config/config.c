@@ -1,10 +1,11 @@
-// Finds a config's files, and merges their trees.
+// Finds a config's files and reads them.
 #include "config/config.h"
 
 #include "base/file.h"
 #include "base/map.h"
 #include "config/document.h"
 #include "config/globals.h"
+#include "config/merge.h"
 #include "config/secret.h"
 
 #include <dirent.h>
@@ -28,12 +29,11 @@ typedef struct {
     Arena *arena;
     Report *report;
     ConfigNode *root;
+    Merger merger;
     VEC(Foreign) foreign;
     Map seen; // files, by device and inode
     VEC(const char *) paths;
 } Loader;
-
-static const char *const sections[] = {"sources", "transforms", "sinks", "enrichment_tables"};
 
 // NULL if the extension is not a config's.
 static ReadFormat *format_of(const char *path)
@@ -43,14 +43,6 @@ static ReadFormat *format_of(const char *path)
     if (str_eq_nocase(extension, STR("yaml")) || str_eq_nocase(extension, STR("yml")))
         return yaml_read;
     return str_eq_nocase(extension, STR("json")) ? json_read : str_eq_nocase(extension, STR("toml")) ? toml_read : NULL;
-}
-
-static bool is_section(const char *name)
-{
-    for (size_t i = 0; i < COUNT(sections); i++)
-        if (strcmp(name, sections[i]) == 0)
-            return true;
-    return false;
 }
 
 static ConfigNode *read_document(Document doc, Str text, ReadFormat *read)
@@ -123,69 +115,13 @@ static ConfigNode *read_file(Loader *loader, const char *path, ReadFormat *read,
     return NULL;
 }
 
-static bool is_foreign_root(const Loader *loader, const ConfigNode *node)
-{
-    VEC_EACH (foreign, &loader->foreign)
-        if (foreign->root == node)
-            return true;
-    return false;
-}
-
-static void merge(Loader *loader, ConfigNode *into, const ConfigNode *from);
-
-// Gives what stands for both. Maps may be shared by YAML's aliases, so they are copied and not changed.
-static ConfigNode *merge_member(Loader *loader, const ConfigNode *into, ConfigNode *first, ConfigNode *second)
-{
-    bool at_top = into == loader->root;
-    if (first->kind == NODE_NULL || second->kind == NODE_NULL)
-        return first->kind == NODE_NULL ? second : first;
-    if (first->kind == NODE_LIST && second->kind == NODE_LIST &&
-        (is_foreign_root(loader, into) || (at_top && strcmp(first->key, "tests") == 0))) {
-        ConfigNode *both = node_copy(loader->arena, first);
-        VEC_EACH (item, second)
-            node_add(loader->arena, both, *item);
-        return both;
-    }
-    if (first->kind != NODE_MAP || second->kind != NODE_MAP) {
-        bool same = first->kind == NODE_SCALAR && second->kind == NODE_SCALAR
-                        ? str_eq(node_str(first), node_str(second))
-                        : node_equal(first, second);
-        if (!same)
-            report_error(loader->report, second->key_place, "%s has a different value at %s:%u", second->key,
-                         first->key_place.file, first->key_place.line);
-        return first;
-    }
-    ConfigNode *both = node_copy(loader->arena, first);
-    if (at_top && is_section(first->key))
-        VEC_EACH (member, second) // check_ids() finds the repeated ones
-            node_add(loader->arena, both, *member);
-    else
-        merge(loader, both, second);
-    return both;
-}
-
-static void merge(Loader *loader, ConfigNode *into, const ConfigNode *from)
-{
-    AUTO(map_free) Map added = {0};
-    VEC_EACH (member, from)
-        map_set(&added, str_of((*member)->key), *member);
-    VEC_EACH (member, into) {
-        ConfigNode *other = map_remove(&added, str_of((*member)->key));
-        if (other)
-            *member = merge_member(loader, into, *member, other);
-    }
-    VEC_EACH (member, from)
-        if (map_get(&added, str_of((*member)->key)))
-            node_add(loader->arena, into, *member);
-}
-
 static void add_tree(Loader *loader, const ConfigNode *tree)
 {
     if (!tree)
         return;
     if (!loader->root->place.file)
         loader->root->place = tree->place;
-    merge(loader, loader->root, tree);
+    merger_add(&loader->merger, loader->root, tree, LEVEL_NATIVE_TOP);
 }
 
 static ConfigNode *foreign_root(Loader *loader, const Dialect *dialect, Place place)
@@ -207,7 +143,7 @@ static ConfigNode *set_aside(Loader *loader, const Dialect *dialect, const Confi
         bool is_ours = str_has_word(STR("data_dir timezone memory_bytes spool embedded"), str_of((*member)->key));
         node_add(loader->arena, is_ours ? ours : theirs, *member);
     }
-    merge(loader, foreign_root(loader, dialect, tree->place), theirs);
+    merger_add(&loader->merger, foreign_root(loader, dialect, tree->place), theirs, LEVEL_FOREIGN_TOP);
     return ours;
 }
 
@@ -293,8 +229,8 @@ static void add_folder(Loader *loader, const char *folder, __attribute__((unused
     TextList files = list_folder(loader, folder, false);
     VEC_EACH (path, &files)
         add_file(loader, *path, NULL);
-    for (size_t i = 0; i < COUNT(sections); i++)
-        add_section_folder(loader, folder, sections[i]);
+    for (const char *const *section = section_names; *section; section++)
+        add_section_folder(loader, folder, *section);
     add_section_folder(loader, folder, "tests");
 }
 
@@ -321,26 +257,6 @@ static void add_patterns(Loader *loader, TextList lists, ReadFormat *read, AddPa
         char separator = access(*list, F_OK) == 0 ? '\0' : ','; // a real name is taken as it is
         for (Str pattern; str_next(&rest, separator, &pattern);)
             add_matches(loader, arena_text(loader->arena, pattern), read, add);
-    }
-}
-
-static void check_ids(const Loader *loader)
-{
-    AUTO(map_free) Map ids = {0};
-    for (size_t i = 0; i < COUNT(sections); i++) {
-        const ConfigNode *section = node_get(loader->root, sections[i]);
-        for (size_t j = 0; section && section->kind == NODE_MAP && j < section->count; j++) {
-            ConfigNode *node = section->items[j];
-            MapEntry *id = map_claim(&ids, str_of(node->key));
-            const ConfigNode *first = id->value;
-            if (first)
-                report_error(loader->report, node->key_place, "the id %s is already used at %s:%u",
-                             quoted(id->key).text, first->key_place.file, first->key_place.line);
-            else if (!*node->key || strchr(node->key, '.'))
-                report_error(loader->report, node->key_place, "the id %s must not be empty or hold a \".\"",
-                             quoted(id->key).text);
-            id->value = node;
-        }
     }
 }
 
@@ -373,18 +289,24 @@ Config *config_load(const ConfigInput *input, Report *report)
     config->allow_empty = input->allow_empty;
     report->hidden = &config->variables;
 
-    Loader loader = {input, config, &config->arena, report, node_new(&config->arena, NODE_MAP, (Place){0})};
+    Loader loader = {input,
+                     config,
+                     &config->arena,
+                     report,
+                     node_new(&config->arena, NODE_MAP, (Place){0}),
+                     {&config->arena, report}};
     add_all(&loader);
     map_free(&loader.seen);
     if (report->errors == errors && !input->stand_in)
         secrets_resolve(config, loader.root, report);
     if (report->errors == errors)
         lower_foreign(&loader);
+    map_free(&loader.merger.copies);
     config->paths = (TextList){loader.paths.items, loader.paths.count};
     if (!loader.root->place.file && config->paths.count > 0)
         loader.root->place.file = config->paths.items[0];
     if (report->errors == errors) {
-        check_ids(&loader);
+        sections_check_ids(loader.root, report);
         config_read_root(config, loader.root, input->data_dir, report);
     }
 

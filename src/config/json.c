@@ -1,5 +1,6 @@
 // JSON. The codec reads strings and numbers; the structure is read here, as it needs places and may hold marks.
 #include "codec/json.h"
+#include "codec/scan.h"
 #include "config/document.h"
 
 #include <ctype.h>
@@ -60,10 +61,7 @@ static ConfigNode *read_string(Json *json)
 
 static ConfigNode *read_word(Json *json)
 {
-    size_t len = 0;
-    while (len < json->rest.len && !strchr(" \t\n,:[]{}\"", json->rest.ptr[len]))
-        len++;
-    Str word = str_take(json->rest, len);
+    Str word = scan_before_any(&(Str){json->rest.ptr, json->rest.len}, " \t\n,:[]{}\"");
     Value value = value_bool(true);
     Error err;
     if (!str_find(word, STR(MARK_OPEN)) && !json_parse(&json->doc->scratch, word, &value, &err))
@@ -71,7 +69,7 @@ static ConfigNode *read_word(Json *json)
     ConfigNode *node = document_scalar(json->doc, word, false, here(json));
     if (value.kind == VALUE_NULL)
         node->kind = NODE_NULL;
-    take(json, len);
+    take(json, word.len);
     return node;
 }
 

@@ -15,6 +15,13 @@ static bool parse_bool(Str text, bool *truth, Error *err)
     return *truth || str_eq_nocase(text, STR("false")) || fail(err, ERR_CONFIG, "expected true or false");
 }
 
+static bool parse_whole(Str text, uint64_t *whole)
+{
+    if (str_ends_with(text, STR(".0"))) // as programs that have only floats write it
+        text.len -= 2;
+    return number_parse_uint(text, whole);
+}
+
 static bool parse_bytes(Str text, size_t *bytes, Error *err)
 {
     static const struct {
@@ -29,7 +36,7 @@ static bool parse_bytes(Str text, size_t *bytes, Error *err)
         if (!str_eq_nocase(str_skip(text, digits.len), str_of(units[i].name)))
             continue;
         uint64_t whole;
-        if (number_parse_uint(str_trim(digits), &whole) && !__builtin_mul_overflow(whole, units[i].bytes, bytes))
+        if (parse_whole(str_trim(digits), &whole) && !__builtin_mul_overflow(whole, units[i].bytes, bytes))
             return true;
         double real;
         if (units[i].bytes > 1 && number_parse_float(str_trim(digits), &real) && real >= 0 &&
@@ -117,9 +124,7 @@ static bool parse(const Option *option, const char *whole, void *field, Error *e
     switch (option->type) {
     case OPT_TALLY:
     case OPT_COUNT:
-        if (str_ends_with(text, STR(".0"))) // as programs that have only floats write it
-            text.len -= 2;
-        return number_parse_uint(text, field) || fail(err, ERR_CONFIG, "expected a whole number that is not negative");
+        return parse_whole(text, field) || fail(err, ERR_CONFIG, "expected a whole number that is not negative");
     case OPT_FLOAT:
         return (number_parse_float(text, field) && isfinite(*(double *)field)) ||
                fail(err, ERR_CONFIG, "expected a number");

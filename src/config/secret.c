@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/utf8.h"
 #include "codec/json.h"
+#include "codec/scan.h"
 #include "config/options.h"
 #include "event/record.h"
 #include "net/cancel.h"
@@ -61,23 +62,15 @@ typedef struct {
     VEC(ConfigNode *) scalars;
 } Resolver;
 
-static Str take_name(Str *rest, const char *others)
-{
-    size_t len = 0;
-    while (len < rest->len && rest->ptr[len] &&
-           (isalnum((unsigned char)rest->ptr[len]) || strchr(others, rest->ptr[len])))
-        len++;
-    Str name = str_take(*rest, len);
-    *rest = str_skip(*rest, len);
-    return name;
-}
+static bool is_in_backend(char c) { return is_word_char(c) || c == '-'; }
+static bool is_in_key(char c) { return is_in_backend(c) || c == '.' || c == '/'; }
 
 static bool read_reference(Str text, Secret *secret)
 {
     Str rest = text;
-    bool is_whole = str_consume(&rest, SECRET_OPENING) && (secret->backend = take_name(&rest, "_-")).len > 0 &&
-                    str_consume(&rest, STR(".")) && (secret->key = take_name(&rest, "_-./")).len > 0 &&
-                    str_consume(&rest, STR("]"));
+    bool is_whole = str_consume(&rest, SECRET_OPENING) &&
+                    (secret->backend = scan_while(&rest, is_in_backend)).len > 0 && str_consume(&rest, STR(".")) &&
+                    (secret->key = scan_while(&rest, is_in_key)).len > 0 && str_consume(&rest, STR("]"));
     secret->reference = str_span(text.ptr, rest.ptr);
     return is_whole;
 }

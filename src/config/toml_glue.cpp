@@ -14,7 +14,8 @@ std::string literal_text(const toml::node &node)
         return std::to_string(integer->get());
     if (const auto *real = node.as_floating_point()) {
         char digits[32];
-        return {digits, std::to_chars(digits, std::end(digits), real->get()).ptr};
+        std::string text{digits, std::to_chars(digits, std::end(digits), real->get()).ptr};
+        return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
     }
     std::ostringstream text;
     text << toml::node_view<const toml::node>(node);

@@ -1,8 +1,7 @@
 // $NAME, ${NAME}, ${NAME:-default}, ${NAME-default}, ${NAME:?message}, ${NAME?message} and $$.
-#include "base/number.h"
+#include "codec/scan.h"
 #include "config/document.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -13,16 +12,7 @@ const char *host_name(Arena *arena)
     return arena_text(arena, str_of(name));
 }
 
-static Str take_name(Str *rest)
-{
-    size_t len = 0;
-    while (len < rest->len &&
-           (isalnum((unsigned char)rest->ptr[len]) || rest->ptr[len] == '_' || rest->ptr[len] == '.'))
-        len++;
-    Str name = str_take(*rest, len);
-    *rest = str_skip(*rest, len);
-    return name;
-}
+static bool is_in_name(char c) { return is_word_char(c) || c == '.'; }
 
 static const char *look_up(Arena *arena, const char *name)
 {
@@ -39,11 +29,7 @@ static bool read_modifier(Arena *arena, Str *rest, Variable *variable, Str *past
     bool empty_is_unset = str_consume(rest, STR(":")), has_default = str_consume(rest, STR("-"));
     if (!has_default && !str_consume(rest, STR("?")))
         return false;
-    size_t len = 0;
-    while (len < rest->len && rest->ptr[len] != '}' && rest->ptr[len] != '\n')
-        len++;
-    Str argument = str_take(*rest, len);
-    *rest = str_skip(*rest, len);
+    Str argument = scan_before_any(rest, "}\n");
     if (!str_consume(rest, STR("}"))) {
         variable->value = NULL;
         variable->problem = "has no closing brace on its line";
@@ -71,7 +57,7 @@ bool variable_read(Document *doc, Str text, Variable *variable, Str *pasted)
         *pasted = STR("$");
     } else {
         bool braced = str_consume(&rest, STR("{"));
-        Str name = take_name(&rest);
+        Str name = scan_while(&rest, is_in_name);
         // No shell can set "$1", so that is a regex's group or awk's field; and "$." is a JSON path.
         if (name.len == 0 || is_digit(name.ptr[0]) || name.ptr[0] == '.')
             return false;

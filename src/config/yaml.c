@@ -85,10 +85,6 @@ static ConfigNode *read_scalar(const Yaml *yaml, Place place)
         node->text_place = block_text_place(yaml);
     if (!is_string && (str_is(text, "~") || str_is(text, "null") || str_is(text, "Null") || str_is(text, "NULL")))
         node->kind = NODE_NULL;
-    // A tag such as !include or !secret asks for something that would silently not happen.
-    if (tag && tag[0] == '!' && tag[1])
-        report_error(yaml->doc->report, place, "the YAML tag %s is not supported; if it is text, put it in quotes",
-                     quoted(str_of(tag)).text);
     return node;
 }
 
@@ -177,12 +173,17 @@ static bool read_map(Yaml *yaml, size_t depth, Tree *map)
     return true;
 }
 
-static const yaml_char_t *anchor_of(const yaml_event_t *event)
+typedef struct {
+    const yaml_char_t *anchor, *tag;
+} Properties;
+
+static Properties properties_of(const yaml_event_t *event)
 {
     switch (event->type) {
-    case YAML_SCALAR_EVENT: return event->data.scalar.anchor;
-    case YAML_SEQUENCE_START_EVENT: return event->data.sequence_start.anchor;
-    default: return event->data.mapping_start.anchor;
+    case YAML_SCALAR_EVENT: return (Properties){event->data.scalar.anchor, event->data.scalar.tag};
+    case YAML_SEQUENCE_START_EVENT:
+        return (Properties){event->data.sequence_start.anchor, event->data.sequence_start.tag};
+    default: return (Properties){event->data.mapping_start.anchor, event->data.mapping_start.tag};
     }
 }
 
@@ -195,7 +196,12 @@ static bool read_tree(Yaml *yaml, size_t depth, Tree *tree)
     if (type == YAML_ALIAS_EVENT)
         return read_alias(yaml, depth, place, tree);
 
-    const char *anchor = (const char *)anchor_of(&yaml->event);
+    Properties properties = properties_of(&yaml->event);
+    const char *anchor = (const char *)properties.anchor, *tag = (const char *)properties.tag;
+    // A tag such as !include or !secret asks for something that would silently not happen.
+    if (tag && tag[0] == '!' && tag[1])
+        report_error(doc->report, place, "the YAML tag %s is not supported; if it is text, put it in quotes",
+                     quoted(str_of(tag)).text);
     Str name = arena_copy(&doc->scratch, str_of(anchor ? anchor : ""));
     if (type == YAML_SCALAR_EVENT) {
         ConfigNode *scalar = read_scalar(yaml, place);

@@ -23,6 +23,7 @@ TEST(config_formats_give_the_same_tree_in_the_files_order)
     const char *tree = "{z:{n:1,on:true,list:[\"x\",2.5]},a:{}}";
     expect_sources("c.yaml", "sources:\n  z:\n    n: 1\n    on: true\n    list: ['x', 2.5]\n  a: {}\n", tree);
     expect_sources("c.toml", "[sources.z]\nn = 0x1\non = true\nlist = ['x', 2.5]\n[sources.a]\n", tree);
+    expect_sources("c.toml", "sources.a = [1.0, -2e3, 1e30]", "{a:[1.0,-2000.0,1e+30]}");
     expect_sources("c.JSON", "{\"sources\": {\"z\": {\"n\": 1, \"on\": true, \"list\": [\"x\", 2.5]}, \"a\": {}}}",
                    tree);
 }
@@ -48,6 +49,8 @@ TEST(config_syntax_errors_give_their_place)
     expect_report("c.yaml", "timezone:\xc2\xa0UTC\nsinks:\n", "no-break space");
     expect_report("c.yaml", "sources: {}\n---\nsinks: {}\n", "c.yaml:3:1: error: a second YAML document");
     expect_report("c.yaml", "sources: !include more.yaml\n", "c.yaml:1:10: error: the YAML tag \"!include\"");
+    expect_report("c.yaml", "sources: !include [a, b]\n", "c.yaml:1:10: error: the YAML tag \"!include\"");
+    expect_report("c.yaml", "sources: !include {file: a}\n", "c.yaml:1:10: error: the YAML tag \"!include\"");
     expect_report("c.toml", "[sources]\na = ?\n", "c.toml:2:5: error: invalid TOML");
     expect_report("c.json", "{\"sources\": {},\n }", "c.json:2:2: error: invalid JSON: expected something after");
     expect_report("c.conf", "sources:\n", "read as TOML");
