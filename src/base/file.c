@@ -29,6 +29,12 @@ bool fd_write(int fd, Str bytes, Error *err)
     return true;
 }
 
+static bool fail_too_large(size_t max_bytes, Error *err)
+{
+    errno = EFBIG;
+    return fail(err, ERR_DATA, "it is larger than the limit of %s", number_as_bytes(max_bytes).text);
+}
+
 bool fd_read(int fd, size_t max_bytes, Buf *out, Error *err)
 {
     for (size_t start = out->len; out->len - start <= max_bytes;) {
@@ -38,8 +44,7 @@ bool fd_read(int fd, size_t max_bytes, Buf *out, Error *err)
             return got == 0 || fail_errno(err, "read");
         out->len += (size_t)got;
     }
-    errno = EFBIG;
-    return fail(err, ERR_DATA, "it is larger than the limit of %s", number_as_bytes(max_bytes).text);
+    return fail_too_large(max_bytes, err);
 }
 
 bool file_read(const char *path, size_t max_bytes, Buf *out, Error *err)
@@ -47,7 +52,10 @@ bool file_read(const char *path, size_t max_bytes, Buf *out, Error *err)
     AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(err, "opening %s", path);
-    return fd_read(fd, max_bytes, out, err) || fail_in(err, "reading %s", path);
+    struct stat status;
+    bool is_too_large = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size > max_bytes;
+    return (is_too_large ? fail_too_large(max_bytes, err) : fd_read(fd, max_bytes, out, err)) ||
+           fail_in(err, "reading %s", path);
 }
 
 // A new name lives in its folder: until that is synced, a power cut can undo it.

@@ -113,7 +113,7 @@ ChTable *ch_table_new(const ChDescription *columns, size_t count, Str server_zon
     ChTable *table = NEW(ChTable);
     Arena *arena = &table->arena;
     server_zone = arena_copy(arena, server_zone);
-    for (const ChDescription *column = columns; column < columns + count; column++) {
+    for (const ChDescription *column = columns; count && column < columns + count; column++) {
         if (str_is(column->default_kind, "MATERIALIZED") || str_is(column->default_kind, "ALIAS"))
             continue;
         ChHeading heading = {arena_copy(arena, column->name), on_one_line(arena, column->type)};

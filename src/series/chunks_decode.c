@@ -118,13 +118,13 @@ static bool read_chunk(Message *m, Wire *in, Error *err)
     Track *track = chunk.archive != STAT_RAW ? &m->rollups[step_code][statistic] : m->raw;
     if (track == m->raw && (m->raw[1].points.count > 0 || has_points_from(track, chunk.start)))
         track++;
-    if (m->points + chunk.data.len * 4 > 2 * (size_t)CHUNKS_MAX_POINTS || m->points > CHUNKS_MAX_POINTS)
-        return fail(err, ERR_DATA, "one request may hold at most %d points", CHUNKS_MAX_POINTS);
     track->ttl = chunk.ttl;
     m->points -= track->points.count;
-    bool ok = gorilla_decode(m->arena, chunk.data, chunk.start, &track->points, err);
+    if (!gorilla_decode(m->arena, chunk.data, chunk.start, CHUNKS_MAX_POINTS + 1 - m->points, &track->points, err))
+        return fail_in(err, "the chunk at %u", chunk.start);
     m->points += track->points.count;
-    return ok || fail_in(err, "the chunk at %u", chunk.start);
+    return m->points <= CHUNKS_MAX_POINTS ||
+           fail(err, ERR_DATA, "one request may hold at most %d points", CHUNKS_MAX_POINTS);
 }
 
 static bool read_message(Message *m, Str bytes, Error *err)

@@ -107,7 +107,7 @@ static bool take_value(BitReader *in, uint64_t *value, Window *window)
     return true;
 }
 
-bool gorilla_decode(Arena *arena, Str chunk, uint32_t start, PointList *out, Error *err)
+bool gorilla_decode(Arena *arena, Str chunk, uint32_t start, size_t most, PointList *out, Error *err)
 {
     if (chunk.len < 2 || chunk.ptr[0] != FORMAT)
         return fail(err, ERR_DATA, "it is not in format %d", FORMAT);
@@ -116,7 +116,8 @@ bool gorilla_decode(Arena *arena, Str chunk, uint32_t start, PointList *out, Err
     int64_t time = start, delta = FIRST_DELTA;
     uint64_t value = 0;
     bool is_first = true;
-    for (unsigned ones; (ones = bits_take_ones(&in, END_OF_CHUNK)) < END_OF_CHUNK; is_first = false) {
+    for (unsigned ones; out->count < most && (ones = bits_take_ones(&in, END_OF_CHUNK)) < END_OF_CHUNK;
+         is_first = false) {
         delta += take_time(&in, time_widths[ones]);
         time += delta;
         if (is_first)

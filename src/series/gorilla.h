@@ -12,5 +12,5 @@ uint32_t gorilla_span(const Archive *archive);
 // The points lie in the span that starts at `start`, which the chunk does not record.
 void gorilla_encode(Buf *out, Points points, uint32_t start, uint32_t span);
 
-// Appends to `out`, in the arena. Errors are ERR_DATA.
-bool gorilla_decode(Arena *arena, Str chunk, uint32_t start, PointList *out, Error *err);
+// Appends to `out`, in the arena, and stops early once that has `most` points. Errors are ERR_DATA.
+bool gorilla_decode(Arena *arena, Str chunk, uint32_t start, size_t most, PointList *out, Error *err);

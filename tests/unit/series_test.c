@@ -110,10 +110,11 @@ TEST(gorilla_keeps_every_bit_and_notices_a_chunk_that_is_cut_short)
         Buf chunk = {.arena = scratch};
         Error err;
         gorilla_encode(&chunk, points_of(&points), START, 86400);
-        assert_true(gorilla_decode(scratch, buf_str(&chunk), START, &back, &err));
+        assert_true(gorilla_decode(scratch, buf_str(&chunk), START, SIZE_MAX, &back, &err));
         assert_int_equal(back.count, points.count);
         assert_memory_equal(back.items, points.items, points.count * sizeof(Point));
-        assert_false(gorilla_decode(scratch, str_take(buf_str(&chunk), test_random(chunk.len)), START, &back, &err));
+        assert_false(
+            gorilla_decode(scratch, str_take(buf_str(&chunk), test_random(chunk.len)), START, SIZE_MAX, &back, &err));
     }
 }
 
