@@ -1,5 +1,6 @@
 #include "clickhouse/client.h"
 
+#include "base/log.h"
 #include "clickhouse/sql.h"
 #include "clickhouse/transport.h"
 
@@ -58,23 +59,18 @@ bool call_keep_block(Call *call, const ChBlock *block)
     return true;
 }
 
-// HTTP dresses a message as "Code: 60. DB::Exception: ... (UNKNOWN_TABLE) (version 26.7.2.1)".
+// The message may quote a row, so it can hold anything and be of any length.
 bool call_refused(Call *call, int code, Str message)
 {
     const char *start = str_find(message, STR("Exception: "));
     if (start)
         message = str_span(start + strlen("Exception: "), str_end(message));
-    const char *end = str_find(message, STR(" (version "));
-    message = str_trim(end ? str_span(message.ptr, end) : message);
-
     Failure *failure = call->failure;
     failure->code = code;
     failure->reach = REACH_REFUSED;
     failure->in_view = str_find(message, STR("while pushing to view"));
-    error_set(&failure->error, ERR_RETRY, "code %d: %.*s", code, STR_ARG(message));
-    for (char *at = failure->error.text; *at; at++)
-        if ((unsigned char)*at < ' ')
-            *at = ' ';
+    error_set(&failure->error, ERR_RETRY, "code %d: %.*s", code, STR_ARG(str_trim(message)));
+    text_disarm(failure->error.text, strlen(failure->error.text));
     return false;
 }
 

@@ -134,7 +134,7 @@ bool ch_convert_json(ChConverter *converter, const ChType *type, Value value, St
 {
     Value object = value;
     bool is_text = value.kind == VALUE_STRING;
-    if ((is_text && !json_parse(&converter->scratch, as_str(value), &object, &converter->fault->error)) ||
+    if ((is_text && !json_parse_event(&converter->scratch, as_str(value), &object, &converter->fault->error)) ||
         object.kind != VALUE_OBJECT)
         return ch_convert_misfit(converter, value, "is not an object, so does not fit", type);
     Document document = {converter, type};

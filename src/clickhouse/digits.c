@@ -1,6 +1,7 @@
 #include "clickhouse/digits.h"
 
 #include "base/number.h"
+#include "codec/scan.h"
 
 enum { WORDS = 4, MAX_DIGITS = 78 };
 
@@ -34,16 +35,6 @@ static void negate(uint64_t *words)
         carry = __builtin_add_overflow(~words[i], carry, &words[i]);
 }
 
-static Str take_digits(Str *text)
-{
-    size_t len = 0;
-    while (len < text->len && is_digit(text->ptr[len]))
-        len++;
-    Str run = str_take(*text, len);
-    *text = str_skip(*text, len);
-    return run;
-}
-
 // Takes as many of the run's digits as *wanted still allows.
 static void push_run(Digits *digits, Str run, int64_t *wanted)
 {
@@ -60,7 +51,8 @@ bool digits_parse(Str text, size_t scale, Digits *digits)
     *digits = (Digits){.negative = str_consume(&text, STR("-"))};
     if (!digits->negative)
         str_consume(&text, STR("+"));
-    Str whole = take_digits(&text), fraction = str_consume(&text, STR(".")) ? take_digits(&text) : STR("");
+    Str whole = scan_while(&text, is_digit),
+        fraction = str_consume(&text, STR(".")) ? scan_while(&text, is_digit) : STR("");
     int64_t exponent = 0;
     if (text.len > 0 && ((text.ptr[0] | 0x20) != 'e' || !number_parse_int(str_skip(text, 1), &exponent)))
         return false;

@@ -1,5 +1,6 @@
 #include "clickhouse/endpoint.h"
 
+#include "base/encoding.h"
 #include "base/number.h"
 #include "net/tls.h"
 
@@ -26,18 +27,10 @@ static const struct {
     {"clickhouses", TRANSPORT_NATIVE, true}, {"tcp", TRANSPORT_NATIVE, false},
 };
 
-// A percent sign that starts no escape stands for itself.
+// No text can hold a NUL, so one with "%00" is taken as written.
 static const char *decode(Arena *arena, Str text)
 {
-    Buf out = {.arena = arena};
-    for (const char *at = text.ptr, *end = str_end(text); at != end; at++) {
-        long byte = 0;
-        if (*at == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]))
-            byte = strtol((char[]){at[1], at[2], 0}, NULL, 16);
-        buf_add_char(&out, byte ? (char)byte : *at);
-        at += byte ? 2 : 0;
-    }
-    return buf_text(&out);
+    return arena_text(arena, str_find(text, STR("%00")) ? text : percent_decode(arena, text));
 }
 
 static bool parse_scheme(Str *url, Endpoint *endpoint, Error *err)

@@ -2,8 +2,7 @@
 
 #include "base/number.h"
 #include "clickhouse/digits.h"
-
-#include <ctype.h>
+#include "codec/scan.h"
 
 typedef struct {
     int value;
@@ -20,16 +19,6 @@ typedef struct {
     int offset;
     bool has_clock, has_zone, has_offset;
 } Reader;
-
-static Str take_run(Reader *r, int (*belongs)(int))
-{
-    size_t len = 0;
-    while (len < r->rest.len && belongs((unsigned char)r->rest.ptr[len]))
-        len++;
-    Str run = str_take(r->rest, len);
-    r->rest = str_skip(r->rest, len);
-    return run;
-}
 
 // Digits that the run lacks count as zeros.
 static int number_at(Str run, size_t at, size_t count)
@@ -63,14 +52,14 @@ static bool read_clock(Reader *r, Str run)
             fields[count] = number_at(run, count * 2, 2);
     } else {
         for (; count == 0 || (count < 3 && digit_follows(r, STR(":"))); count++) {
-            run = count > 0 ? take_run(r, isdigit) : run;
+            run = count > 0 ? scan_while(&r->rest, is_digit) : run;
             if (run.len > 2)
                 return false;
             fields[count] = number_at(run, 0, run.len);
         }
     }
     if (count == 3 && (digit_follows(r, STR(".")) || digit_follows(r, STR(","))))
-        r->nanos = (uint32_t)number_at(take_run(r, isdigit), 0, 9);
+        r->nanos = (uint32_t)number_at(scan_while(&r->rest, is_digit), 0, 9);
     r->civil.hour = fields[0];
     r->civil.minute = fields[1];
     r->civil.second = fields[2];
@@ -80,7 +69,7 @@ static bool read_clock(Reader *r, Str run)
 
 static bool read_number(Reader *r)
 {
-    Str run = take_run(r, isdigit);
+    Str run = scan_while(&r->rest, is_digit);
     bool date_is_whole = r->part_count + (r->civil.month > 0) >= 3;
     if (!r->has_clock && (date_is_whole || (run.len <= 2 && str_starts_with(r->rest, STR(":")))))
         return read_clock(r, run);
@@ -97,8 +86,9 @@ static bool read_offset(Reader *r)
 {
     int sign = r->rest.ptr[0] == '-' ? -1 : 1;
     r->rest = str_skip(r->rest, 1);
-    Str run = take_run(r, isdigit), hours = str_take(run, run.len > 2 ? run.len - 2 : run.len);
-    Str minutes = run.len <= 2 && digit_follows(r, STR(":")) ? take_run(r, isdigit) : str_skip(run, hours.len);
+    Str run = scan_while(&r->rest, is_digit), hours = str_take(run, run.len > 2 ? run.len - 2 : run.len);
+    Str minutes =
+        run.len <= 2 && digit_follows(r, STR(":")) ? scan_while(&r->rest, is_digit) : str_skip(run, hours.len);
     if (r->has_offset || hours.len == 0 || hours.len > 2 || (minutes.len != 0 && minutes.len != 2))
         return false;
     int hour = number_at(hours, 0, hours.len), minute = number_at(minutes, 0, 2);
@@ -138,7 +128,7 @@ static bool read_zone_name(Reader *r, Str word)
 
 static bool read_word(Reader *r)
 {
-    Str word = take_run(r, isalpha);
+    Str word = scan_while(&r->rest, is_letter);
     int month = find_name(word, STR("January February March April May June July August September October November "
                                     "December"));
     if (month > 0 && r->civil.month == 0) {
@@ -161,7 +151,7 @@ static bool read_piece(Reader *r)
     char c = r->rest.ptr[0];
     if (is_digit(c))
         return read_number(r);
-    if (isalpha((unsigned char)c))
+    if (is_letter(c))
         return read_word(r);
     if (c == '+' || (c == '-' && r->has_clock && (r->part_count > 0 || r->civil.month > 0)))
         return read_offset(r);
@@ -245,7 +235,7 @@ bool moment_parse(Str text, Moment *moment)
     if (timestamp_parse(text, &moment->time))
         return true;
     // Bare digits of these lengths are a date. As counts, they would be before 1974 or after 2280.
-    size_t digits = take_run(&(Reader){.rest = text}, isdigit).len;
+    size_t digits = scan_while(&(Str){text.ptr, text.len}, is_digit).len;
     bool compact = digits == 4 || digits == 6 || digits == 8 || digits == 14;
     return (!compact && moment_parse_count(text, moment)) || parse_calendar(text, moment);
 }

@@ -1,12 +1,12 @@
 #include "clickhouse/scalar.h"
 
+#include "base/encoding.h"
 #include "base/number.h"
 #include "clickhouse/digits.h"
 #include "clickhouse/moment.h"
 #include "codec/json.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -234,10 +234,9 @@ static const char *store_uuid(Str text, char *to)
     for (size_t i = 0; i < 32; i++, text = str_skip(text, 1)) {
         if (dashed && i >= 8 && i <= 20 && i % 4 == 0 && !str_consume(&text, STR("-")))
             return invalid;
-        if (text.len == 0 || !isxdigit((unsigned char)text.ptr[0]))
+        if (text.len == 0 || digit_value(text.ptr[0]) >= 16)
             return invalid;
-        int nibble = is_digit(text.ptr[0]) ? text.ptr[0] - '0' : (text.ptr[0] | 0x20) - 'a' + 10;
-        words[i / 16] = words[i / 16] << 4 | (unsigned)nibble;
+        words[i / 16] = words[i / 16] << 4 | digit_value(text.ptr[0]);
     }
     memcpy(to, words, sizeof words);
     return text.len == 0 ? NULL : invalid;

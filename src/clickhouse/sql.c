@@ -1,8 +1,7 @@
 #include "clickhouse/sql.h"
 
 #include "clickhouse/type.h"
-
-#include <ctype.h>
+#include "codec/scan.h"
 
 static void add_quoted(Buf *out, Str text, char quote)
 {
@@ -35,10 +34,6 @@ bool sql_take_name(Arena *arena, Str *text, Str *name)
 {
     if (str_starts_with(*text, STR("`")))
         return ch_unquote(arena, text, name);
-    size_t len = 0;
-    while (len < text->len && (isalnum((unsigned char)text->ptr[len]) || text->ptr[len] == '_'))
-        len++;
-    *name = str_take(*text, len);
-    *text = str_skip(*text, len);
-    return len > 0;
+    *name = scan_while(text, is_word_char);
+    return name->len > 0;
 }

@@ -82,12 +82,22 @@ static bool print_body(Answer *answer, size_t held, Error *err)
     return true;
 }
 
+// A long one loses its middle, as its end says where the exception arose.
+static void add_to_message(Buf *message, Str bytes)
+{
+    const size_t half = MAX_MESSAGE_BYTES / 2;
+    buf_add(message, bytes);
+    if (message->len <= MAX_MESSAGE_BYTES)
+        return;
+    memmove(message->ptr + half, message->ptr + message->len - half, half);
+    message->len = MAX_MESSAGE_BYTES;
+}
+
 static bool receive(void *context, const HttpResponse *response, Str bytes, Error *err)
 {
     Answer *answer = context;
     if (!is_result(response) || answer->is_late) {
-        if (answer->body.len < MAX_MESSAGE_BYTES)
-            buf_add(&answer->body, bytes);
+        add_to_message(&answer->body, bytes);
         return true;
     }
     buf_add(&answer->body, bytes);
@@ -120,6 +130,15 @@ static int code_in(Str text)
     Str digits = {0}, rest = start ? str_span(start + strlen("Code: "), str_end(text)) : STR("");
     int64_t code = 0;
     return str_next(&rest, '.', &digits) && number_parse_int(digits, &code) ? (int)code : 0;
+}
+
+// A message ends as in "... (UNKNOWN_TABLE) (version 26.7.2.1)".
+static Str without_version(Str message)
+{
+    const char *last = str_end(message);
+    for (Str rest = message; str_find(rest, STR(" (version ")); rest = str_span(last + 1, str_end(message)))
+        last = str_find(rest, STR(" (version "));
+    return str_span(message.ptr, last);
 }
 
 static bool fail_by_status(Call *call, int status, Str body)
@@ -156,10 +175,10 @@ static bool perform(void **connection, Call *call)
     Str body = buf_str(&answer.body);
     int64_t code = 0;
     if (exception_code(&response) && number_parse_int(str_of(exception_code(&response)), &code))
-        return call_refused(call, (int)code, body);
+        return call_refused(call, (int)code, without_version(body));
     // An insert has no result, so a body can only be a complaint.
     if (answer.is_late || (call->insert && is_result(&response) && code_in(body)))
-        return call_refused(call, code_in(body), body);
+        return call_refused(call, code_in(body), without_version(body));
     if (response.status && (!is_result(&response) || (call->insert && body.len > 0)))
         return fail_by_status(call, response.status, body);
     return whole && (call->rows ? keep_rows(call, body) : print_body(&answer, 0, &failure->error));

@@ -2,8 +2,7 @@
 
 #include "base/number.h"
 #include "base/vec.h"
-
-#include <ctype.h>
+#include "codec/scan.h"
 
 typedef struct {
     Arena *arena;
@@ -42,15 +41,7 @@ bool ch_unquote(Arena *arena, Str *text, Str *contents)
     return true;
 }
 
-static Str take_word(Str *text)
-{
-    size_t len = 0;
-    while (len < text->len && (isalnum((unsigned char)text->ptr[len]) || memchr("_.", text->ptr[len], 2)))
-        len++;
-    Str word = str_take(*text, len);
-    *text = str_skip(*text, len);
-    return word;
-}
+static bool is_in_word(char c) { return is_word_char(c) || c == '.'; }
 
 // Splits "(a, b(c, d), ',')" at its outermost commas. Empty text has no arguments.
 static bool split_arguments(Arena *arena, Str text, Arguments *arguments)
@@ -86,7 +77,7 @@ static ChType parse_member(Parser parser, Str text)
 {
     Str rest = text, label = {0};
     if (!ch_unquote(parser.arena, &rest, &label))
-        label = take_word(&rest);
+        label = scan_while(&rest, is_in_word);
     bool labelled = str_starts_with(rest, STR(" "));
     ChType member = parse_type(parser, labelled ? str_trim(rest) : text);
     if (labelled)
@@ -199,11 +190,6 @@ static bool parse_time(Parser parser, Arguments arguments, ChType *type)
     return true;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return str_compare(((const ChEnumItem *)a)->name, ((const ChEnumItem *)b)->name);
-}
-
 static int compare_numbers(const void *a, const void *b)
 {
     return ((const ChEnumItem *)a)->number - ((const ChEnumItem *)b)->number;
@@ -224,7 +210,7 @@ static bool parse_enum(Parser parser, Arguments arguments, ChType *type)
             return false;
         by_name[i] = by_number[i] = (ChEnumItem){name, (int16_t)number};
     }
-    qsort(by_name, count, sizeof *by_name, compare_names);
+    qsort(by_name, count, sizeof *by_name, str_compare_at);
     qsort(by_number, count, sizeof *by_number, compare_numbers);
     type->by_name = by_name;
     type->by_number = by_number;
@@ -234,7 +220,7 @@ static bool parse_enum(Parser parser, Arguments arguments, ChType *type)
 
 const ChEnumItem *ch_enum_by_name(const ChType *type, Str name)
 {
-    return bsearch(&(ChEnumItem){.name = name}, type->by_name, type->count, sizeof(ChEnumItem), compare_names);
+    return bsearch(&(ChEnumItem){.name = name}, type->by_name, type->count, sizeof(ChEnumItem), str_compare_at);
 }
 
 const ChEnumItem *ch_enum_by_number(const ChType *type, int64_t number)
@@ -293,7 +279,7 @@ static const struct Family {
 static ChType parse_type(Parser parser, Str name)
 {
     ChType other = {.kind = CH_OTHER, .name = name};
-    Str rest = name, word = take_word(&rest);
+    Str rest = name, word = scan_while(&rest, is_in_word);
     Arguments arguments = {0};
     if (++parser.depth > CH_TYPE_MAX_DEPTH || !split_arguments(parser.arena, rest, &arguments))
         return other;

@@ -112,6 +112,20 @@ def test_a_view_that_throws_is_an_outage_that_doubles_nothing(millrace, db, tran
     assert rejects(millrace) == []
 
 
+@pytest.mark.parametrize("text", ["nginx (version 1.2)", "x" * 200_000], ids=["like the message's end", "long"])
+def test_a_view_that_quotes_the_row_in_its_error_is_an_outage_too(millrace, db, transport, text):
+    db.query(f"CREATE TABLE t (id UInt32, text String) ENGINE MergeTree ORDER BY id {DEDUPLICATES}")
+    db.query(f"CREATE TABLE copy {IDS}")
+    db.query("CREATE MATERIALIZED VIEW v TO copy AS SELECT id FROM t WHERE toInt32(text) >= 0")
+    process = start(millrace, db.url(transport))
+    process.send(lines({"id": n, "text": text if n == 3 else "1"} for n in range(10)))
+    wait_until(lambda: "Cannot parse" in process.stderr)
+    db.query("ALTER TABLE v MODIFY QUERY SELECT id FROM t")
+    process.wait()
+    assert rejects(millrace) == []
+    assert holds_each_once(db, "t", 10) and holds_each_once(db, "copy", 10)
+
+
 def test_rows_that_the_server_refuses_are_found_and_the_rest_land(millrace, db, transport):
     check = "CONSTRAINT lucky CHECK id NOT IN (13, 99999)"
     db.query(f"CREATE TABLE t (id UInt32, {check}) ENGINE MergeTree PARTITION BY id % 3 ORDER BY id {DEDUPLICATES}")
