@@ -8,14 +8,7 @@
 
 bool is_word_character(char c) { return isalnum((unsigned char)c) || c == '_' || c == '@'; }
 
-static bool is_listed(Str word, const char *list)
-{
-    Str rest = str_of(list);
-    for (Str listed; str_next_word(&rest, &listed);)
-        if (str_eq(word, listed))
-            return true;
-    return false;
-}
+static bool is_listed(Str word, const char *list) { return str_has_word(str_of(list), word); }
 
 bool is_keyword(Str word) { return is_listed(word, "abort else false if null return true"); }
 

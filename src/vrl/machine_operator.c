@@ -70,6 +70,8 @@ Value eval_equality(Machine *m, const Expr *e)
     bool is_equal;
     if (a.kind == VALUE_STRING)
         is_equal = b.kind == VALUE_STRING && str_eq(as_str(a), as_str(b));
+    else if (a.kind == VALUE_INT && b.kind == VALUE_INT)
+        is_equal = a.integer == b.integer;
     else if (value_is_number(a) && value_is_number(b))
         is_equal = as_double(a) == as_double(b);
     else if (a.kind != b.kind || call_may_walk(&m->call, e->items[1]->op == OP_CONSTANT ? b : a))

@@ -1,24 +1,15 @@
-#include "base/encoding.h"
 #include "base/number.h"
+#include "codec/scan.h"
 #include "vrl/regex.h"
 
 // Takes "name" or "{name}" from the text after a "$".
 static bool take_reference(Str *rest, Str *name)
 {
-    size_t len = 0;
-    if (str_starts_with(*rest, STR("{"))) {
-        const char *close = memchr(rest->ptr, '}', rest->len);
-        if (!close)
-            return false;
-        *name = str_span(rest->ptr + 1, close);
-        len = name->len + 2;
-    } else {
-        while (len < rest->len && (digit_value(rest->ptr[len]) < 36 || rest->ptr[len] == '_'))
-            len++;
-        *name = str_take(*rest, len);
-    }
-    *rest = str_skip(*rest, len);
-    return len > 0;
+    Str ahead = *rest;
+    if (scan_char(&ahead, '{') ? !scan_through(&ahead, '}', name) : (*name = scan_while(&ahead, is_word_char)).len == 0)
+        return false;
+    *rest = ahead;
+    return true;
 }
 
 static Str group_named(const RegexScan *scan, Str name)

@@ -127,3 +127,9 @@ def test_the_up_key_recalls_a_line(terminal):
     terminal.type("n = 1\n")
     terminal.type("n = n * 7\n")
     assert "\n49\r" in terminal.type("\x1b[A\n")
+
+
+def test_integers_that_a_float_cannot_tell_apart_are_unequal(millrace):
+    program = "[.id == 1700000000000000001, .id != 1700000000000000001, .id == 1700000000000000000.0]"
+    events = '{"id": 1700000000000000001}\n{"id": 1700000000000000002}'
+    assert millrace.run("vrl", program, stdin=events).json_lines() == [[True, False, True], [False, True, True]]
