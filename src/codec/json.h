@@ -25,6 +25,8 @@ bool json_parse_exact(Arena *arena, Str text, Value *value, Error *err);
 
 // For the `json` codec. As in Vector's, an integer from 2^63 to 2^64 becomes a string, and so keeps its digits.
 bool json_parse_event(Arena *arena, Str text, Value *value, Error *err);
+// The same for the value at the front of *rest, which it takes.
+bool json_parse_next_event(Arena *arena, Str *rest, Value *value, Error *err);
 static inline bool json_is_unsigned(Value integer) { return integer.len; }
 
 // Compact, with keys in order. Timestamps print as RFC 3339, regexes as their pattern, floats always with a fraction

@@ -340,6 +340,14 @@ bool json_parse_event(Arena *arena, Str text, Value *value, Error *err)
                       value);
 }
 
+bool json_parse_next_event(Arena *arena, Str *rest, Value *value, Error *err)
+{
+    Parser p = {arena, rest->ptr, str_end(*rest), SIZE_MAX, err, .unsigned_form = UNSIGNED_AS_TEXT};
+    const char *after = parse_value(&p, p.start, 0, value);
+    *rest = after ? str_span(after, p.end) : *rest;
+    return after;
+}
+
 bool json_parse(Arena *arena, Str text, Value *value, Error *err)
 {
     return json_parse_shallow(arena, text, SIZE_MAX, value, err);

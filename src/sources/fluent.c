@@ -133,6 +133,23 @@ static bool unpack_entries(Buf *out, Str entries, Str compression, Error *err)
                             FRAME_MAX_BYTES, err);
 }
 
+static void add_fragment(Fluent *fluent, Str bytes, const char *reason)
+{
+    Batch *batch = inlet_batch(fluent->inlet);
+    size_t start = batch->bytes.len;
+    buf_add(&batch->bytes, bytes);
+    batch_add_part(batch, (Part){PART_FRAGMENT, str_skip(buf_str(&batch->bytes), start), 0, &fluent->decoder.fields,
+                                 arena_text(&batch->arena, str_of(reason))});
+}
+
+// A sender that waits for an acknowledgement still has the message. Any other's is kept.
+static bool refuse_message(Client *client, Str message, Str chunk, const Error *err)
+{
+    if (!chunk.ptr)
+        add_fragment(client->fluent, message, err->text);
+    return !chunk.ptr;
+}
+
 // [tag, time, record, options], [tag, [entries], options] or [tag, packed entries, options]; options may be left out.
 static bool take_message(Client *client, Str message, Error *err)
 {
@@ -143,8 +160,7 @@ static bool take_message(Client *client, Str message, Error *err)
     Wire list = {second};
     bool is_list = msgpack_token(&list).kind == PACK_ARRAY;
     Str record = is_list || packed.ptr ? STR("") : msgpack_skip(&in), chunk = {0}, compression = {0};
-    if (in.failed || !tag.ptr)
-        return fail(err, ERR_DATA, "a message must be [tag, time, record] or [tag, entries]");
+    bool is_sound = !in.failed && tag.ptr;
     PackToken options = msgpack_token(&in);
     for (uint32_t i = 0; options.kind == PACK_MAP && i < options.count; i++) {
         Str key = text_of(msgpack_skip(&in)), value = msgpack_skip(&in);
@@ -154,6 +170,10 @@ static bool take_message(Client *client, Str message, Error *err)
             compression = text_of(value);
     }
 
+    if (!is_sound) {
+        error_set(err, ERR_DATA, "a message must be [tag, time, record] or [tag, entries]");
+        return refuse_message(client, message, chunk, err);
+    }
     Batch *batch = inlet_batch(client->fluent->inlet);
     size_t start = batch->bytes.len;
     if (!is_list && !packed.ptr) {
@@ -163,7 +183,7 @@ static bool take_message(Client *client, Str message, Error *err)
         buf_add(&batch->bytes, list.rest);
     } else if (!unpack_entries(&batch->bytes, packed, compression, err)) {
         batch->bytes.len = start;
-        return false;
+        return refuse_message(client, message, chunk, err);
     }
     LogFields *fields = ARENA_NEW(&batch->arena, LogFields);
     *fields = client->fluent->decoder.fields;
@@ -225,11 +245,11 @@ static void client_readable(void *state)
     Str rest = {into - before, before + (size_t)got};
     Error err;
     bool ok = take_messages(client, &rest, &err);
-    if (ok && fluent->held_bytes - before + rest.len > FRAME_MAX_BYTES && rest.len > 16 * KIB)
-        ok = fail(&err, ERR_DATA, "all clients' unfinished messages take over %s",
-                  number_as_bytes(FRAME_MAX_BYTES).text);
     if (!ok)
         rest.len = 0;
+    else if (fluent->held_bytes - before + rest.len > FRAME_MAX_BYTES && rest.len > 16 * KIB)
+        ok = fail(&err, ERR_DATA, "all clients' unfinished messages take over %s",
+                  number_as_bytes(FRAME_MAX_BYTES).text);
     if (rest.len == 0 || rest.ptr != held->ptr) {
         Buf old = *held;
         *held = (Buf){0};
@@ -258,13 +278,8 @@ static void client_retire(void *state)
 static void client_closed(void *state)
 {
     Client *client = state;
-    if (client->unfinished.len > 0) {
-        Batch *batch = inlet_batch(client->fluent->inlet);
-        buf_add(&batch->bytes, buf_str(&client->unfinished));
-        batch_add_part(
-            batch, (Part){PART_FRAGMENT, str_skip(buf_str(&batch->bytes), batch->bytes.len - client->unfinished.len), 0,
-                          &client->fluent->decoder.fields, "the connection ended in the middle of a message"});
-    }
+    if (client->unfinished.len > 0)
+        add_fragment(client->fluent, buf_str(&client->unfinished), "the connection ended in the middle of a message");
     client->fluent->held_bytes -= client->unfinished.len;
     client->stream = NULL;
     client_free_if_over(client);

@@ -61,9 +61,7 @@ static bool decode_line(__attribute__((unused)) const Decoder *self, __attribute
 static bool graphite_prepare(void *self, Setup *setup)
 {
     Graphite *g = self;
-    Framing lines = framing_of(FRAMING_NEWLINE);
-    lines.max_bytes = 64 * KIB;
-    lines.max_option = NULL;
+    Framing lines = framing_within(FRAMING_NEWLINE, 64 * KIB, NULL);
     g->socket.needs_delimiter = true; // a time that has lost its last digits is still a time
     g->decoder.codec = decode_line;
     return sockets_prepare(&g->socket, setup) && decoder_prepare(&g->decoder, setup, "graphite", lines);

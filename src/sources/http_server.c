@@ -80,9 +80,8 @@ static bool http_prepare(void *self, Setup *setup)
 
     if (s->encoding == ENCODING_JSON || s->encoding == ENCODING_NDJSON)
         s->decoder.decoding.codec = CODEC_JSON;
-    Framing framing = framing_of(s->encoding >= ENCODING_JSON ? FRAMING_BYTES : FRAMING_NEWLINE);
-    framing.max_bytes = MIN(s->receiver.http.max_body_bytes, FRAME_MAX_BYTES);
-    framing.max_option = NULL;
+    Framing framing = framing_within(s->encoding >= ENCODING_JSON ? FRAMING_BYTES : FRAMING_NEWLINE,
+                                     MIN(s->receiver.http.max_body_bytes, FRAME_MAX_BYTES), NULL);
     return receiver_prepare(&s->receiver, setup, NULL) &&
            layout_name(&s->decoder.layout, FIELD_PATH, s->path_key, "path_key", setup) &&
            decoder_prepare(&s->decoder, setup, "http_server", framing);

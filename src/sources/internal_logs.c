@@ -21,16 +21,12 @@ static _Atomic uint64_t handed_over;
 static bool internal_logs_prepare(void *self, Setup *setup)
 {
     InternalLogs *logs = self;
-    LogLayout *layout = &logs->layout;
-    const LogSchema *schema = &setup->globals->log_schema;
+
     logs->fields.values[FIELD_SOURCE_TYPE] = value_string(STR("internal_logs"));
     logs->fields.values[FIELD_HOST] = value_string(str_of(setup->globals->hostname));
     logs->fields.values[FIELD_PID] = value_int(getpid());
-    return layout_name(layout, FIELD_MESSAGE, schema->message_key, NULL, setup) &&
-           layout_name(layout, FIELD_TIMESTAMP, schema->timestamp_key, NULL, setup) &&
-           layout_name(layout, FIELD_SOURCE_TYPE, schema->source_type_key, NULL, setup) &&
-           layout_name(layout, FIELD_HOST, logs->host_key ? logs->host_key : schema->host_key, "host_key", setup) &&
-           layout_name(layout, FIELD_PID, logs->pid_key, "pid_key", setup);
+    return layout_name_usual(&logs->layout, logs->host_key, NULL, setup) &&
+           layout_name(&logs->layout, FIELD_PID, logs->pid_key, "pid_key", setup);
 }
 
 typedef struct {

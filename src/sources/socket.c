@@ -11,9 +11,8 @@ typedef struct {
 static bool socket_prepare(void *self, Setup *setup)
 {
     Socket *s = self;
-    Framing framing = framing_of(mode_is_datagram(s->socket.mode) ? FRAMING_BYTES : FRAMING_NEWLINE);
-    framing.max_bytes = s->max_length;
-    framing.max_option = "max_length";
+    Framing framing =
+        framing_within(mode_is_datagram(s->socket.mode) ? FRAMING_BYTES : FRAMING_NEWLINE, s->max_length, "max_length");
     return sockets_prepare(&s->socket, setup) &&
            layout_name(&s->decoder.layout, FIELD_PEER_PORT, s->socket.listen.path ? NULL : s->port_key, "port_key",
                        setup) &&

@@ -27,9 +27,7 @@ static bool decode_line(const Decoder *self, const LogFields *fields, Str line, 
 static bool statsd_prepare(void *self, Setup *setup)
 {
     Statsd *s = self;
-    Framing lines = framing_of(FRAMING_NEWLINE);
-    lines.max_bytes = 64 * KIB;
-    lines.max_option = NULL;
+    Framing lines = framing_within(FRAMING_NEWLINE, 64 * KIB, NULL);
     s->decoder.codec = decode_line;
     return sockets_prepare(&s->socket, setup) && decoder_prepare(&s->decoder, setup, "statsd", lines);
 }

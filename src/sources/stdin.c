@@ -19,9 +19,7 @@ static bool stdin_prepare(void *self, Setup *setup)
     VEC_EACH (other, &setup->graph->components)
         if (*other != setup->component && (*other)->type == setup->component->type)
             return setup_fail(setup, "type", "only one source can read standard input, and %s does", (*other)->id);
-    Framing lines = framing_of(FRAMING_NEWLINE);
-    lines.max_bytes = in->max_length;
-    lines.max_option = "max_length";
+    Framing lines = framing_within(FRAMING_NEWLINE, in->max_length, "max_length");
     return decoder_prepare(&in->decoder, setup, "stdin", lines);
 }
 

@@ -10,9 +10,8 @@ typedef struct {
 static bool syslog_prepare(void *self, Setup *setup)
 {
     Syslog *s = self;
-    Framing framing = framing_of(mode_is_datagram(s->socket.mode) ? FRAMING_BYTES : FRAMING_OCTET_COUNTING);
-    framing.max_bytes = s->max_length;
-    framing.max_option = "max_length";
+    Framing framing = framing_within(mode_is_datagram(s->socket.mode) ? FRAMING_BYTES : FRAMING_OCTET_COUNTING,
+                                     s->max_length, "max_length");
     s->decoder.decoding = (DecodingOptions){CODEC_SYSLOG, .syslog.lossy = true};
     s->decoder.trusts_hostname = true;
     return sockets_prepare(&s->socket, setup) &&

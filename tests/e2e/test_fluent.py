@@ -1,5 +1,6 @@
 """The fluent source."""
 
+import contextlib
 import gzip
 import struct
 
@@ -48,3 +49,21 @@ def test_a_bad_entry_is_a_reject_and_a_bad_stream_is_closed(millrace):
     assert [event["n"] for event in printed(process)] == [1, 2]
     reasons = [reject["reason"] for reject in rejects(millrace)]
     assert len(reasons) == 3 and "middle of a message" in reasons[2]
+
+
+def test_a_bad_message_that_will_not_be_sent_again_is_a_reject_and_the_next_is_read(millrace):
+    process, port = listen(millrace, FLUENT)
+    bad = [[7, 1, {"n": 0}], ["app", b"not gzip", {"compressed": "gzip"}]]
+    connect(port, b"".join(map(msgpack.packb, [*bad, ["app", 1, {"n": 1}]]))).close()
+    assert await_events(process, 1)[0]["n"] == 1
+    assert read_to_end(connect(port, msgpack.packb(["app", b"?", {"compressed": "gzip", "chunk": "c"}]))) == b""
+    process.stop()
+    assert len(rejects(millrace)) == 2
+
+
+def test_the_start_of_a_message_that_outgrows_the_limit_is_a_reject(millrace):
+    process, port = listen(millrace, FLUENT)
+    with contextlib.suppress(OSError):
+        connect(port, msgpack.packb(["app", 1, {"log": "x" * (66 << 20)}])).close()
+    process.wait_for("unfinished messages take over")
+    assert "1 rejected" in process.stop().stderr

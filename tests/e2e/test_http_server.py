@@ -15,9 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import free_port, wait_until
+from support import SANITIZED, free_port, status_kib, wait_until
 from support.listening import connect, listen, post, read_to_end
-from support.sources import await_events, messages, printed, rejects
+from support.sources import await_events, messages, printed, rejects, to_console
 
 TEXT = {"type": "http_server"}
 JSON = TEXT | {"decoding": {"codec": "json"}}
@@ -240,3 +240,42 @@ def test_what_was_answered_survives_kill_9(millrace, db):
     process.stop()
     stored = db.query("SELECT message FROM t").split()
     assert len(answered) >= 200 and set(answered) <= set(stored) and len(stored) == len(set(stored))
+
+
+def test_a_long_array_is_taken_whole_or_refused_whole(millrace):
+    process, port = listen(millrace, JSON | {"headers": ["X-Team"]})
+    events = [{"n": n, "text": '"],' * 300} for n in range(2000)]
+    body = json.dumps(events, indent=1)
+    status, reason = post(port, json.dumps([*events, 5]))
+    assert status == 400 and "item 2001 of the array: an event must be a JSON object" in reason
+    assert post(port, json.dumps(events)[:-1])[0] == post(port, json.dumps(events) + "]")[0] == 400
+    assert post(port, body, headers={"X-Team": "red"}) == (200, "")
+    taken = await_events(process, 2000)
+    assert [(e["n"], e["text"], e["X-Team"]) for e in taken] == [(*e.values(), "red") for e in events]
+    assert post(port, b'[{"text":"\xff"},' + body[1:].encode()) == (200, "")
+    assert await_events(process, 4001)[2000]["text"] == "\ufffd"
+    process.stop()
+
+
+def test_a_replayed_frame_keeps_its_requests_headers(millrace):
+    source = JSON | {"headers": ["X-Team"], "framing": {"method": "newline_delimited"}}
+    short = source | {"framing": source["framing"] | {"newline_delimited": {"max_length": 10}}}
+    process, port = listen(millrace, short)
+    assert post(port, '{"n":1}\n{"n":2,"long":true}', headers={"X-Team": "red"})[0] == 200
+    process.stop()
+    config = to_console(millrace, source | {"address": f"127.0.0.1:{port}"})
+    event = json.loads(millrace.run("rejects", "replay", "-c", config).stdout.splitlines()[0])
+    assert (event["n"], event["X-Team"], "message" in event) == (2, "red", False)
+
+
+@pytest.mark.release
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's own memory would be counted")
+def test_the_memory_budget_holds_for_an_array_of_small_events(millrace):
+    port = free_port()
+    source = JSON | {"address": f"127.0.0.1:{port}"}
+    sink = {"type": "blackhole", "inputs": ["in"]}
+    process = millrace.start("-c", millrace.config({"sources": {"in": source}, "sinks": {"out": sink}}))
+    process.wait_for("listening on")
+    assert post(port, "[" + '{"id":12345,"level":"info"},' * 2_000_000 + "{}]") == (200, "")
+    assert status_kib(process.pid, "VmHWM") < 256 << 10
+    assert "2000001 received" in process.stop().stderr

@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "codec/influxdb.h"
 #include "codec/json.h"
+#include "codec/json_walk.h"
 #include "codec/syslog.h"
 #include "event/record.h"
 
@@ -34,22 +35,64 @@ static const char *framing_hint(const Decoder *decoder, Str frame)
                : "";
 }
 
-static bool decode_json(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
+static ALWAYS_INLINE bool parse_json(const Decoder *decoder, Arena *arena, Str text, Value *value, Error *err)
+{
+    // The parser checks the text itself, so a sound frame is spared the cleaning.
+    if (LIKELY(json_parse_event(arena, text, value, err)))
+        return true;
+    return as_text(decoder->decoding.json, arena, &text, err) &&
+           (json_parse_event(arena, text, value, err) || fail_in(err, "not valid JSON%s", framing_hint(decoder, text)));
+}
+
+static bool check_event(Value value, Error *err)
+{
+    return value.kind == VALUE_OBJECT ||
+           fail(err, ERR_DATA, "an event must be a JSON object, and %s is not", json_excerpt(value).text);
+}
+
+// Parsed at once, an array of small events takes dozens of times its size. So one pass checks its items, and another
+// emits them.
+static NOINLINE bool decode_long_array(const Decoder *decoder, const LogFields *fields, Str array, Work *work,
+                                       Error *err)
 {
     Arena *arena = work_arena(work);
-    Value value;
-    // The parser checks the text itself, so a sound frame is spared the cleaning.
-    if (UNLIKELY(!json_parse_event(arena, frame, &value, err))) {
-        if (!as_text(decoder->decoding.json, arena, &frame, err))
-            return false;
-        if (!json_parse_event(arena, frame, &value, err))
-            return fail_in(err, "not valid JSON%s", framing_hint(decoder, frame));
+    for (int emits = false; emits <= true; emits++) {
+        Str rest = array;
+        JsonWalk walk = json_walk(&rest);
+        for (Str item; json_walk_next(&walk, &item);) {
+            ArenaMark mark = arena_mark(arena);
+            Value value;
+            bool is_json =
+                json_parse_next_event(arena, &rest, &value, err) ||
+                (json_take(&rest, SIZE_MAX, SIZE_MAX, &item) && parse_json(decoder, arena, item, &value, err));
+            if (!is_json || !check_event(value, err))
+                return fail_in(err, "item %zu of the array", walk.count);
+            if (emits) {
+                emit_log(decoder, fields, value, FIELD_TIMESTAMP, work);
+                work_checkpoint(work);
+            } else {
+                arena_rewind(arena, mark);
+            }
+        }
+        if (!json_walk_was_whole(&walk))
+            return fail(err, ERR_DATA, "not valid JSON: the array is damaged at byte %zu", array.len - rest.len);
     }
+    return true;
+}
+
+static bool decode_json(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
+{
+    if (UNLIKELY(frame.len > 2 * BATCH_BYTES) && !fields->are_fleeting &&
+        str_starts_with(str_trim(utf8_skip_bom(frame)), STR("[")))
+        return decode_long_array(decoder, fields, utf8_skip_bom(frame), work, err);
+    Value value;
+    if (!parse_json(decoder, work_arena(work), frame, &value, err))
+        return false;
     const Value *items = value.kind == VALUE_ARRAY ? array_items(value) : &value;
     size_t count = value.kind == VALUE_ARRAY ? value.len : 1;
     for (size_t i = 0; i < count; i++)
-        if (items[i].kind != VALUE_OBJECT)
-            return fail(err, ERR_DATA, "an event must be a JSON object, and %s is not", json_excerpt(items[i]).text);
+        if (!check_event(items[i], err))
+            return false;
     for (size_t i = 0; i < count; i++)
         emit_log(decoder, fields, items[i], FIELD_TIMESTAMP, work);
     return true;

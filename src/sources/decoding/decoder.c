@@ -37,16 +37,9 @@ bool decoder_prepare(Decoder *decoder, Setup *setup, const char *source_type, Fr
     }
 
     const LogSchema *schema = &setup->globals->log_schema;
-    LogLayout *layout = &decoder->layout;
-    const char *host_key = decoder->host_key ? decoder->host_key : schema->host_key;
-    const char *timestamp_key = decoder->timestamp_key ? decoder->timestamp_key : schema->timestamp_key;
-    if (!layout_name(layout, FIELD_MESSAGE, schema->message_key, "log_schema.message_key", setup) ||
-        !layout_name(layout, FIELD_TIMESTAMP, timestamp_key,
-                     decoder->timestamp_key ? "timestamp_key" : "log_schema.timestamp_key", setup) ||
-        !layout_name(layout, FIELD_SOURCE_TYPE, schema->source_type_key, "log_schema.source_type_key", setup) ||
-        !layout_name(layout, FIELD_HOST, host_key, "host_key", setup))
+    if (!layout_name_usual(&decoder->layout, decoder->host_key, decoder->timestamp_key, setup))
         return false;
-    layout_finish(layout);
+    layout_finish(&decoder->layout);
     decoder->has_usual_names =
         strcmp(schema->message_key, "message") == 0 && strcmp(schema->timestamp_key, "timestamp") == 0;
     decoder->fields.values[FIELD_SOURCE_TYPE] = value_string(str_of(source_type));
@@ -170,6 +163,7 @@ static void decode_part(const Decoder *decoder, const Part *part, Timestamp *clo
 
 void decoder_decode_frames(const Decoder *decoder, LogFields *fields, Str message, Work *work)
 {
+    fields->are_fleeting = true;
     while (message.len > 0)
         take_frame(decoder, fields, &message, work);
 }
@@ -244,7 +238,7 @@ void decoder_decode_message(const Decoder *decoder, LogFields *fields, Str messa
 void decoder_replay(const void *self, const Event *rejected, Work *work)
 {
     const Decoder *decoder = self;
-    LogFields fields = layout_read(&decoder->layout, rejected);
+    LogFields fields = layout_read(&decoder->layout, work_arena(work), rejected);
     Value frame = fields.values[FIELD_MESSAGE];
     if (segment_find(rejected->body, (Segment){FRAGMENT_KEY}))
         unreadable_replay(self, rejected, work);

@@ -11,6 +11,16 @@ bool layout_name(LogLayout *layout, size_t field, const char *path, const char *
     return true;
 }
 
+bool layout_name_usual(LogLayout *layout, const char *host_key, const char *timestamp_key, Setup *setup)
+{
+    const LogSchema *schema = &setup->globals->log_schema;
+    return layout_name(layout, FIELD_MESSAGE, schema->message_key, "log_schema.message_key", setup) &&
+           layout_name(layout, FIELD_TIMESTAMP, timestamp_key ? timestamp_key : schema->timestamp_key,
+                       timestamp_key ? "timestamp_key" : "log_schema.timestamp_key", setup) &&
+           layout_name(layout, FIELD_SOURCE_TYPE, schema->source_type_key, "log_schema.source_type_key", setup) &&
+           layout_name(layout, FIELD_HOST, host_key ? host_key : schema->host_key, "host_key", setup);
+}
+
 void layout_finish(LogLayout *layout)
 {
     Str names[FIELD_COUNT];
@@ -104,13 +114,17 @@ void layout_complete(const LogLayout *layout, Arena *arena, Event *log, const Lo
         log_add_extras(arena, log, fields);
 }
 
-LogFields layout_read(const LogLayout *layout, const Event *log)
+LogFields layout_read(const LogLayout *layout, Arena *arena, const Event *log)
 {
-    LogFields fields = {0};
+    LogFields fields = {.are_fleeting = true};
+    Value rest = value_shared(log->body);
     for (size_t field = 0; field < FIELD_COUNT; field++) {
         const Value *found = is_on(layout, field) ? event_find(log, layout->paths[field]) : NULL;
         if (found)
             fields.values[field] = value_shared(*found);
+        if (found && !layout->paths[field].in_metadata)
+            path_remove(arena, &rest, layout->paths[field].path, true, NULL);
     }
+    fields.defaults = rest.kind == VALUE_OBJECT ? rest.object : NULL;
     return fields;
 }

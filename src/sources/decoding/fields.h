@@ -19,6 +19,7 @@ typedef struct {
     Value values[FIELD_COUNT];
     const Object *defaults, *overrides; // further fields, or NULL: for a log that lacks them, and for any
     int64_t time_units;                 // per second, in InfluxDB's line protocol; zero for nanoseconds
+    bool are_fleeting;                  // some lie in the work's arena, so a codec must not call work_checkpoint()
 } LogFields;
 
 typedef struct {
@@ -32,6 +33,8 @@ typedef struct {
 // Names a field by a path, or turns it off if that is empty. An error is reported under `option`.
 bool layout_name(LogLayout *layout, size_t field, const char *path, const char *option, Setup *setup);
 
+// Names the first four as log_schema does, unless the source's option of that name says otherwise; either may be NULL.
+bool layout_name_usual(LogLayout *layout, const char *host_key, const char *timestamp_key, Setup *setup);
 // Call once all fields are named.
 void layout_finish(LogLayout *layout);
 
@@ -58,5 +61,5 @@ static inline Event layout_log(const LogLayout *layout, Arena *arena, const LogF
     return log;
 }
 
-// The fields of a log that layout_log() made; null where it has none.
-LogFields layout_read(const LogLayout *layout, const Event *log);
+// The fields of a log that layout_log() made; null where it has none. Its other fields become the `defaults`.
+LogFields layout_read(const LogLayout *layout, Arena *arena, const Event *log);

@@ -100,6 +100,11 @@ bool framing_take_any(const Framing *framing, Str *rest, Str *frame)
     return true;
 }
 
+Framing framing_within(FramingMethod method, size_t max_bytes, const char *max_option)
+{
+    return (Framing){.method = method, .max_bytes = max_bytes, .max_option = max_option, .delimiter = '\n'};
+}
+
 Framing framing_of(FramingMethod method)
 {
     static const char *const max_options[] = {
@@ -109,7 +114,7 @@ Framing framing_of(FramingMethod method)
         [FRAMING_VARINT] = "framing.max_frame_length",
         [FRAMING_OCTET_COUNTING] = "framing.octet_counting.max_length",
     };
-    return (Framing){.method = method, .max_bytes = 8 * MIB, .max_option = max_options[method], .delimiter = '\n'};
+    return framing_within(method, 8 * MIB, max_options[method]);
 }
 
 static void use_delimited(Framing *framing, const DelimitedOptions *options)

@@ -28,6 +28,7 @@ typedef struct {
 
 // The method with its default settings.
 Framing framing_of(FramingMethod method);
+Framing framing_within(FramingMethod method, size_t max_bytes, const char *max_option);
 
 // A source's `framing` option.
 typedef struct {

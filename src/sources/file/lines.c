@@ -59,10 +59,9 @@ static bool ends_at_newline(const Lines *lines) { return strcmp(lines->line_deli
 
 Framing lines_framing(const Lines *lines)
 {
-    Framing framing = framing_of(ends_at_newline(lines) ? FRAMING_NEWLINE : FRAMING_CHARACTER);
+    Framing framing = framing_within(ends_at_newline(lines) ? FRAMING_NEWLINE : FRAMING_CHARACTER,
+                                     lines->max_line_bytes, "max_line_bytes");
     framing.delimiter = lines->line_delimiter[0];
-    framing.max_bytes = lines->max_line_bytes;
-    framing.max_option = "max_line_bytes";
     return framing;
 }
 

@@ -1,6 +1,8 @@
 // The host_metrics source.
 #include "base/log.h"
 #include "base/suggest.h"
+#include "event/metric_data.h"
+#include "event/record.h"
 #include "sources/host_metrics/scrape.h"
 #include "sources/ticker.h"
 
@@ -21,13 +23,6 @@ static const struct {
     {"temperature", collect_temperature},
 };
 
-// The objects that a sample's event is made of, with all that they have in common filled in.
-typedef struct {
-    const Object *metric;
-    const Shape *number;
-    size_t name_at, number_at, tags_at, timestamp_at;
-} Blank;
-
 typedef struct {
     int64_t interval_ms, second_ms;
     const char *namespace;
@@ -37,30 +32,8 @@ typedef struct {
     const char *hostname;
     bool is_on[COUNT(collectors)];
     uint64_t last_trouble[COUNT(collectors)]; // a hash of its text, so that each is logged once
-    Blank gauge, counter;
     Memory memory;
 } HostMetrics;
-
-static size_t slot_of(const Object *object, const char *key)
-{
-    return (size_t)shape_index(object->shape, key_prepare(str_of(key)));
-}
-
-static Blank blank_new(Arena *arena, const char *type, const char *namespace)
-{
-    Str keys[] = {str_of(type), STR("kind"), STR("name"), STR("tags"), STR("timestamp"), STR("namespace")};
-    Object *metric = object_of_shape(arena, shape_prepare(keys, COUNT(keys) - !*namespace), 0);
-    memset(metric->values, 0, metric->count * sizeof(Value));
-    metric->values[slot_of(metric, "kind")] = value_string(STR("absolute"));
-    if (*namespace)
-        metric->values[slot_of(metric, "namespace")] = value_string(str_of(namespace));
-    return (Blank){metric,
-                   shape_prepare(&STR("value"), 1),
-                   slot_of(metric, "name"),
-                   slot_of(metric, type),
-                   slot_of(metric, "tags"),
-                   slot_of(metric, "timestamp")};
-}
 
 static bool turn_on(HostMetrics *host, const char *name, Setup *setup)
 {
@@ -81,8 +54,6 @@ static bool host_metrics_prepare(void *self, Setup *setup)
         if (!turn_on(host, *name, setup))
             return false;
     host->hostname = setup->globals->hostname;
-    host->gauge = blank_new(setup->arena, "gauge", host->namespace);
-    host->counter = blank_new(setup->arena, "counter", host->namespace);
     return true;
 }
 
@@ -148,16 +119,15 @@ static bool host_metrics_run(void *self, Source *source, Error *err)
 static void host_metrics_decode(const void *self, const Batch *batch, Work *work)
 {
     const HostMetrics *host = self;
+    Value namespace = string_unless_empty(str_of(host->namespace));
     VEC_EACH (sample, (const Samples *)batch->context) {
-        const Blank *blank = sample->is_counter ? &host->counter : &host->gauge;
-        Object *number = object_of_shape(work_arena(work), blank->number, 0);
-        number->values[0] = value_float(sample->value);
-        Object *metric = object_copy(work_arena(work), blank->metric, 0);
-        metric->values[blank->name_at] = value_string(str_of(sample->name));
-        metric->values[blank->number_at] = value_object(number);
-        metric->values[blank->tags_at] = value_object(sample->tags);
-        metric->values[blank->timestamp_at] = value_timestamp(batch->received);
-        work_emit(work, PORT_MAIN, &(Event){.body = value_object(metric), .type = EVENT_METRIC});
+        Metric metric = {str_of(sample->name),
+                         namespace,
+                         value_object(sample->tags),
+                         value_timestamp(batch->received),
+                         .form = sample->is_counter ? METRIC_COUNTER : METRIC_GAUGE,
+                         .value = value_float(sample->value)};
+        work_emit(work, PORT_MAIN, &(Event){metric_body(work_arena(work), &metric), .type = EVENT_METRIC});
         work_checkpoint(work);
     }
 }

@@ -13,6 +13,7 @@ from typing import TypeVar
 ROOT = Path(__file__).resolve().parents[3]
 SHARED = ROOT.parent / "shared"  # public test files, where they have been laid beside the clone
 BINARY = Path(os.environ.get("MILLRACE_BINARY", ROOT / "build/millrace")).resolve()
+SANITIZED = BINARY.exists() and b"san.so" in BINARY.read_bytes()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace"  # filled by scripts/build
 CHDB = Path(os.environ.get("MILLRACE_CHDB") or max(CACHE.glob("chdb-*/libchdb.so"), default="libchdb.so")).resolve()
 os.environ["PATH"] += f":{CACHE}/unpacked:/usr/sbin"  # servers that scripts/test has not installed, and rsyslogd
