@@ -4,14 +4,16 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "codec/json.h"
+#include "codec/json_walk.h"
+#include "codec/scan.h"
 #include "pipeline/source.h"
-#include "sources/decoding/fields.h"
+#include "sources/decoding/decoder.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
 
-enum { RESTART_MS = 1000, LINGER_MS = 5, READ_BYTES = 65536 };
-#define MAX_ENTRY_BYTES (64 * MIB)
+enum { RESTART_MS = 1000, LINGER_MS = 5, READ_BYTES = 65536, MAX_CURSOR_BYTES = 1024 };
 #define POSITION_KEY STR("cursor")
 #define POSITION_VERSION STR("1")
 
@@ -63,11 +65,7 @@ static bool journald_prepare(void *self, Setup *setup)
             if (included->field.ptr == excluded->field.ptr && str_eq(included->value, excluded->value))
                 return setup_fail(setup, NULL, "%s is both included and excluded", quoted(included->value).text);
     j->data_dir = j->data_dir ? j->data_dir : setup->globals->data_dir;
-    const LogSchema *schema = &setup->globals->log_schema;
-    return layout_name(&j->layout, FIELD_MESSAGE, schema->message_key, NULL, setup) &&
-           layout_name(&j->layout, FIELD_TIMESTAMP, schema->timestamp_key, NULL, setup) &&
-           layout_name(&j->layout, FIELD_SOURCE_TYPE, schema->source_type_key, NULL, setup) &&
-           layout_name(&j->layout, FIELD_HOST, schema->host_key, NULL, setup);
+    return layout_name_usual(&j->layout, NULL, NULL, setup);
 }
 
 static void journald_release(void *self) { buf_free(&((Journald *)self)->cursor); }
@@ -148,19 +146,47 @@ static void emit_entry(const Journald *j, Object *entry, Timestamp received, Wor
     work_emit(work, PORT_MAIN, &log);
 }
 
+static bool take_bytes(Arena *arena, Str array, Value *text)
+{
+    Buf bytes = {.arena = arena};
+    JsonWalk walk = json_walk(&array);
+    for (int64_t byte; json_walk_next(&walk, &(Str){0}) && scan_number(&array, UINT8_MAX, &byte);)
+        buf_add_char(&bytes, (char)byte);
+    *text = value_string(buf_str(&bytes));
+    return walk.is_closed;
+}
+
+// A core dump, say. As an array of values, each of its bytes would take 16.
+static bool parse_long_entry(Arena *arena, Str line, Value *entry)
+{
+    FIELD_LIST(fields);
+    JsonWalk walk = json_walk(&line);
+    for (Str name, json; json_walk_next(&walk, &name) && json_take(&line, SIZE_MAX, SIZE_MAX, &json);) {
+        Value value;
+        if (!take_bytes(arena, json, &value) && !json_parse(arena, json, &value, &(Error){0}))
+            return false;
+        fields_add(arena, &fields, name, value);
+    }
+    *entry = value_object(object_of_fields(arena, fields.items, fields.count));
+    return walk.closing == '}' && json_walk_was_whole(&walk);
+}
+
+// A batch holds lines; or else a piece of an entry that is too long, with the reason as its context.
 static void journald_decode(const void *self, const Batch *batch, Work *work)
 {
-    const Journald *j = self;
+    if (batch->context) {
+        unreadable_reject(work, buf_str(&batch->bytes), batch->context);
+        return;
+    }
+    Error err;
     for (Str rest = buf_str(&batch->bytes), line; str_next(&rest, '\n', &line); work_checkpoint(work)) {
         Value entry;
-        Error err;
-        if (json_parse(work_arena(work), line, &entry, &err) && entry.kind == VALUE_OBJECT) {
-            emit_entry(j, entry.object, batch->received, work);
-            continue;
-        }
-        LogFields fields = {{value_string(line), value_timestamp(batch->received), value_string(STR("journald"))}};
-        Event log = layout_log(&j->layout, work_arena(work), &fields);
-        work_reject(work, &log, (Fault){.reason = "journalctl wrote a line that is not a JSON object"});
+        bool is_json = line.len > BATCH_BYTES ? parse_long_entry(work_arena(work), line, &entry)
+                                              : json_parse(work_arena(work), line, &entry, &err);
+        if (is_json && entry.kind == VALUE_OBJECT)
+            emit_entry(self, entry.object, batch->received, work);
+        else
+            unreadable_reject(work, line, "journalctl wrote a line that is not a JSON object");
     }
 }
 
@@ -219,29 +245,98 @@ static bool start_journalctl(Journald *j, Child *child, Error *err)
     return child_start(child, &(Program){{command.items, command.count}, .include_stderr = true}, err);
 }
 
-// The cursor of the last entry is saved with the batch.
-static void submit_lines(Journald *j, Source *source, Buf *text)
+// What journalctl has written and no batch has taken yet.
+typedef struct {
+    Buf text;
+    size_t whole;       // bytes of it that are whole lines
+    uint64_t spilled;   // how much of an entry that is too long has been rejected
+    Buf spilled_cursor; // that entry's, once it has come by
+} Unread;
+
+static void unread_free(Unread *unread)
 {
-    const char *end = memrchr(buf_str(text).ptr, '\n', text->len);
-    if (!end)
+    buf_free(&unread->text);
+    buf_free(&unread->spilled_cursor);
+}
+
+// Of one entry, or any part of one. Nothing but a field's name can have a bare quote and a colon after it.
+static Str cursor_in(Str json)
+{
+    Str cursor;
+    for (const char *name; (name = str_find(json, STR("\"__CURSOR\"")));) {
+        json = str_span(name + strlen("\"__CURSOR\""), str_end(json));
+        Str rest = json;
+        scan_while(&rest, is_blank);
+        bool is_name = scan_char(&rest, ':');
+        scan_while(&rest, is_blank);
+        if (is_name && scan_char(&rest, '"') && scan_through(&rest, '"', &cursor))
+            return cursor;
+    }
+    return STR("");
+}
+
+static void save_cursor(Journald *j, Batch *batch, Str cursor)
+{
+    if (cursor.len == 0)
+        return;
+    set_cursor(j, cursor);
+    batch_set_position(batch, POSITION_KEY,
+                       str_of(arena_format(&batch->arena, "%.*s%.*s", STR_ARG(POSITION_VERSION), STR_ARG(cursor))));
+}
+
+static void submit_lines(Journald *j, Source *source, Unread *unread)
+{
+    if (unread->whole == 0)
         return;
     Batch *batch = source_acquire(source);
-    Str lines = str_span(buf_str(text).ptr, end);
+    Str lines = str_take(buf_str(&unread->text), unread->whole), cursor = STR("");
     buf_add(&batch->bytes, lines);
-    for (Str cursor = {0}; !cursor.ptr && lines.len > 0;) {
-        const char *before = memrchr(lines.ptr, '\n', lines.len);
-        Value entry;
-        if (json_parse(&batch->arena, str_span(before ? before : lines.ptr, str_end(lines)), &entry, &(Error){0}) &&
-            entry.kind == VALUE_OBJECT && (cursor = text_in(entry.object, key_of(STR("__CURSOR")))).ptr) {
-            set_cursor(j, cursor);
-            batch_set_position(
-                batch, POSITION_KEY,
-                str_of(arena_format(&batch->arena, "%.*s%.*s", STR_ARG(POSITION_VERSION), STR_ARG(cursor))));
-        }
-        lines.len = before ? (size_t)(before - lines.ptr) : 0;
+    while (cursor.len == 0 && lines.len > 0) {
+        const char *before = memrchr(lines.ptr, '\n', lines.len - 1);
+        Str last = str_span(before ? before + 1 : lines.ptr, str_end(lines));
+        cursor = cursor_in(last);
+        lines.len -= last.len;
     }
+    save_cursor(j, batch, cursor);
     source_submit(source, batch);
-    buf_drop_front(text, (size_t)(end + 1 - text->ptr));
+    buf_drop_front(&unread->text, unread->whole);
+    unread->whole = 0;
+}
+
+// Rejects what there is of the first entry, but for an end in which its cursor may be about to come. The position moves
+// with the last piece.
+static void spill(Journald *j, Source *source, Unread *unread, size_t len, bool is_all)
+{
+    Str rest = str_take(buf_str(&unread->text), len);
+    if (unread->spilled_cursor.len == 0)
+        buf_add(&unread->spilled_cursor, cursor_in(rest));
+    while (rest.len > (is_all ? 0 : BATCH_BYTES + MAX_CURSOR_BYTES)) {
+        Batch *batch = source_acquire(source);
+        buf_add(&batch->bytes, scan_bytes(&rest, MIN(rest.len, BATCH_BYTES)));
+        batch->context =
+            arena_format(&batch->arena, "an entry is longer than the limit of %s; this is its piece from byte %" PRIu64,
+                         number_as_bytes(FRAME_MAX_BYTES).text, unread->spilled);
+        unread->spilled += batch->bytes.len;
+        if (rest.len == 0) {
+            save_cursor(j, batch, buf_str(&unread->spilled_cursor));
+            unread->spilled = unread->spilled_cursor.len = 0;
+        }
+        source_submit(source, batch);
+    }
+    buf_drop_front(&unread->text, len - rest.len + is_all);
+}
+
+// The text has grown from `old_len`. Only the new bytes are searched, as an entry comes in up to a thousand reads.
+static void note_growth(Journald *j, Source *source, Unread *unread, size_t old_len)
+{
+    Buf *text = &unread->text;
+    const char *end = scan_find(str_skip(buf_str(text), old_len), '\n');
+    size_t first_len = end ? (size_t)(end - text->ptr) : text->len;
+    if (unread->whole == 0 && (unread->spilled > 0 || first_len > FRAME_MAX_BYTES))
+        spill(j, source, unread, first_len, end != NULL);
+    const char *last = end ? memrchr(text->ptr, '\n', text->len) : NULL;
+    if (last)
+        unread->whole = (size_t)(last + 1 - text->ptr);
 }
 
 static void read_some(int *fd, Buf *text)
@@ -254,16 +349,18 @@ static void read_some(int *fd, Buf *text)
 }
 
 // What is read and not submitted is read again after the cursor, so this may end at any point.
-static bool follow(Journald *j, Source *source, Child *child, Error *err)
+static void follow(Journald *j, Source *source, Child *child)
 {
-    AUTO(buf_free) Buf text = {0};
+    AUTO(unread_free) Unread unread = {0};
     AUTO(buf_free) Buf complaint = {0};
     for (int64_t due_ms = 0; child->outputs[0] >= 0 || child->outputs[1] >= 0;) {
         struct pollfd fds[] = {{child->outputs[0], POLLIN}, {child->outputs[1], POLLIN}};
         if (!source_wait(source, fds, COUNT(fds), due_ms ? LINGER_MS : -1))
-            return true;
+            return;
         if (fds[0].revents) {
-            read_some(&child->outputs[0], &text);
+            size_t old_len = unread.text.len;
+            read_some(&child->outputs[0], &unread.text);
+            note_growth(j, source, &unread, old_len);
             due_ms = due_ms ? due_ms : monotonic_ms() + LINGER_MS;
         }
         if (fds[1].revents) {
@@ -273,15 +370,14 @@ static bool follow(Journald *j, Source *source, Child *child, Error *err)
                 log_gated(&j->stderr_gate, LOG_WARN, source_id(source), "journalctl: %.*s",
                           STR_ARG(str_trim(buf_str(&complaint))));
         }
-        if (due_ms && (monotonic_ms() >= due_ms || text.len >= BATCH_BYTES || child->outputs[0] < 0)) {
-            submit_lines(j, source, &text);
+        if (due_ms && (monotonic_ms() >= due_ms || unread.text.len >= BATCH_BYTES || child->outputs[0] < 0)) {
+            submit_lines(j, source, &unread);
             due_ms = 0;
         }
-        if (text.len > MAX_ENTRY_BYTES)
-            return fail(err, ERR_RETRY, "an entry is longer than the limit of %s",
-                        number_as_bytes(MAX_ENTRY_BYTES).text);
+        if (unread.text.len == 0)
+            buf_clear(&unread.text, 4 * BATCH_BYTES);
     }
-    return fail(err, ERR_RETRY, "journalctl has ended, and is started again");
+    log_gated(&j->start_gate, LOG_WARN, source_id(source), "journalctl has ended, and is started again");
 }
 
 static bool journald_run(void *self, Source *source, Error *err)
@@ -293,8 +389,7 @@ static bool journald_run(void *self, Source *source, Error *err)
         Child child;
         if (!start_journalctl(j, &child, err))
             return false;
-        if (!follow(j, source, &child, err))
-            log_gated(&j->start_gate, LOG_WARN, source_id(source), "%s", err->text);
+        follow(j, source, &child);
         child_signal(&child, SIGKILL);
         child_reap(&child);
     } while (source_wait(source, NULL, 0, RESTART_MS));
@@ -331,4 +426,5 @@ const SourceType journald_source = {
                   .release = journald_release},
     .run = journald_run,
     .decode = journald_decode,
+    .replay = unreadable_replay,
 };

@@ -1,5 +1,6 @@
 """The journald source, on real journal files and the real journalctl; and internal_logs."""
 
+import json
 import struct
 import subprocess
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from support import wait_until
 from support.program import Millrace
-from support.sources import await_events, messages, printed, to_console
+from support.sources import await_events, messages, printed, rejects, to_console
 
 START_MICROS = 1767323045000000
 
@@ -73,6 +74,39 @@ def test_a_restart_neither_repeats_nor_skips(millrace: Millrace, journal: Journa
         journal.add(*numbered(first + 20, first + 30))
         await_events(process, 30)
         assert messages(process.stop().json_lines()) == [str(n) for n in range(first, first + 30)]
+
+
+def test_an_entry_past_the_limit_is_rejected_once_and_its_neighbours_are_read(
+    millrace: Millrace, journal: Journal
+) -> None:
+    huge = "x" * (67 << 20)
+    journal.add({"MESSAGE": "before"}, {"MESSAGE": huge})
+    config = to_console(millrace, journal.source())
+    process = millrace.start("-c", config)
+    process.wait_for("an entry is longer")
+    wait_until(lambda: "from byte 70254592" in millrace.run("rejects", "list", "--reason", "byte 70254592").stdout)
+    assert messages(process.stop().json_lines()) == ["before"]
+    journal.add({"MESSAGE": "after"})
+    process = millrace.start("-c", config)
+    assert messages(await_events(process, 1)) == ["after"]
+    process.stop()
+    pieces = rejects(millrace)
+    assert pieces[0]["reason"] == "an entry is longer than the limit of 64.0 MiB; this is its piece from byte 0"
+    assert json.loads("".join(piece["event"]["message"] for piece in pieces))["MESSAGE"] == huge
+
+
+def test_a_long_entry_of_bytes_that_are_not_text_is_read(millrace: Millrace, journal: Journal) -> None:
+    dump = "\x01\x7f" * 200_000
+    journal.add({"MESSAGE": '"__CURSOR":"x"', "COREDUMP": dump, "NOTE": "__CURSOR"})
+    config = to_console(millrace, journal.source())
+    process = millrace.start("-c", config)
+    [log] = await_events(process, 1)
+    assert (log["message"], log["COREDUMP"], log["NOTE"]) == ('"__CURSOR":"x"', dump, "__CURSOR")
+    process.stop()
+    journal.add({"MESSAGE": "after"})
+    process = millrace.start("-c", config)
+    assert messages(await_events(process, 1)) == ["after"]
+    process.stop()
 
 
 @pytest.mark.parametrize(("current_boot_only", "expected"), [(True, ["1"]), (False, ["0", "1"])])
