@@ -1,5 +1,6 @@
 """The gnmi source, against Google's gRPC."""
 
+import base64
 import itertools
 import json
 import socket
@@ -10,8 +11,9 @@ import grpc
 import pytest
 from google.protobuf.json_format import MessageToDict
 
-from support import free_port, wait_until
+from support import SANITIZED, free_port, status_kib, wait_until
 from support.gnmi import SYNC, TIME, Device, Response, as_json, notification, path
+from support.sources import rejects
 
 ONCE = {"paths": ["/a"], "mode": "once"}
 
@@ -265,8 +267,94 @@ def test_messages_larger_than_the_memory_for_them_arrive_whole(millrace, gzip):
     body = updates.SerializeToString() + type(updates)(prefix=path("/p")).SerializeToString()
     length = bytes([len(body) & 127 | 128, len(body) >> 7 & 127 | 128, len(body) >> 14 & 127 | 128, len(body) >> 21])
     with Device(sends(b"\x0a" + length + body, notification({"tree": tree})), gzip=gzip) as device:
-        file = config(millrace, {device.address: {}})
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"memory_bytes": "32MiB"}))
-        rows = millrace.run("run", "-c", file).json_lines()
+        rows = millrace.run("run", "-c", with_memory(millrace, device, "32MiB")).json_lines()
     assert [(r["path"], r["value_string"]) for r in rows[:1500]] == [("/p/v", str(i) * 2000) for i in range(1500)]
     assert sorted(row["value_float"] for row in rows[1500:]) == list(range(15000))
+
+
+def with_memory(millrace, device, memory, **source):
+    file = config(millrace, {device.address: {}}, **source)
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"memory_bytes": memory}))
+    return file
+
+
+def leaves(name, value):
+    if isinstance(value, dict):
+        return {k: v for key, item in value.items() for k, v in leaves(f"{name}/{key}", item).items()}
+    if isinstance(value, list) and value != [None]:
+        return {k: v for i, item in enumerate(value) for k, v in leaves(f"{name}.{i}", item).items()}
+    return {name: True if value in (None, [None]) else value}
+
+
+@pytest.mark.parametrize("form", ["rows", "events"])
+def test_a_large_json_object_gives_the_leaves_that_a_small_one_would(millrace, form):
+    ports = [{"n": n, 'odd"], {é': "\\" * (n % 3) + "p" * 200, "up": [None], "none": {}} for n in range(3000)]
+    tree = {"": {"ports": ports, "grid": [[1] * 3000, ["s" * 100_000]]}, "z": ports[:2000]}
+    text = json.dumps(tree, indent=1).encode()
+    with Device(sends(notification({"a": 1, "t[k=v]": {"json_val": text}, "b": 2}, prefix="/p"))) as device:
+        logs = millrace.run("run", "-c", with_memory(millrace, device, "32MiB", format=form)).json_lines()
+    if form == "rows":
+        got = [(row["path"], row[f"value_{row['value_type']}"]) for row in logs]
+    else:
+        got = [pair for event in logs for pair in event["values"].items()]
+    assert sorted(got) == sorted(({"/p/a": 1, "/p/b": 2} | leaves("/p/t", tree)).items())
+    assert [log["tags"].get("t_k") for log in logs] == [None, *["v"] * (len(logs) - 2), None]
+
+
+def test_a_value_past_its_limit_is_rejected_in_pieces_and_its_neighbours_are_kept(millrace):
+    long = "x" * 2_200_000
+    updates = {
+        "string": long,
+        "between": 1,
+        "array": as_json([0] * 66_000),
+        "leaf": as_json({"kept": 1, "long": long}),
+        "cut": {"json_val": b'{"pad":"%s","kept":1,"number":12' % (b"p" * 70_000)},
+    }
+    with Device(sends(notification(updates, prefix="/p"))) as device:
+        rows = millrace.run("run", "-c", with_memory(millrace, device, "32MiB"), code=None).json_lines()
+    assert [row["path"] for row in rows] == ["/p/between", "/p/leaf/kept", "/p/cut/pad", "/p/cut/kept"]
+    kept = {}
+    for reject in rejects(millrace):
+        assert "more than 2.0 MiB or 65536 items" in reject["reason"]
+        kept.setdefault(reject["reason"].split('"')[1], []).append(base64.b64decode(reject["event"]["protobuf"]))
+    assert {name: len(pieces) for name, pieces in kept.items()} == {
+        "/p/string": 3, "/p/array": 1, "/p/leaf": 3, "/p/cut": 1
+    }  # fmt: skip
+    assert b"".join(kept["/p/leaf"]) == f', "long": "{long}"}}'.encode()
+    assert kept["/p/cut"] == [b',"number":12']
+
+
+@pytest.mark.release
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's own memory would be counted")
+@pytest.mark.parametrize(
+    "make_value",
+    [
+        pytest.param(lambda: b'{"l":[%s0]}' % (b'{"name":"%s","n":1},' % (b"p" * 200) * 700_000), id="a list"),
+        pytest.param(lambda: b'{"l":[%s0]}' % (b"0," * 3_000_000), id="dense"),
+        pytest.param(lambda: b"[%s0]" % (b'{"a":"%s"},' % (b"p" * 22) * 520_000), id="the largest array"),
+        pytest.param(lambda: b'"%s"' % (b"x" * 150_000_000), id="rejected"),
+    ],
+)
+def test_the_memory_budget_holds_for_one_huge_json_value(millrace, make_value):
+    def script(call):
+        yield from [notification({"v": {"json_val": make_value()}}), notification({"last": 1}), SYNC]
+        call.hold()
+
+    with Device(script) as device:
+        source = {"type": "gnmi", "targets": {device.address: {"insecure": True}}}
+        source["subscriptions"] = {"s": {"paths": ["/a"]}}
+        last = {"type": "filter", "inputs": ["in"], "condition": '.path == "/last"'}
+        sinks = {
+            "all": {"type": "clickhouse", "inputs": ["in"], "endpoint": f"127.0.0.1:{free_port()}", "table": "t"},
+            "out": {"type": "console", "inputs": ["last"], "encoding": {"codec": "json"}},
+        }
+        file = millrace.config({"sources": {"in": source}, "transforms": {"last": last}, "sinks": sinks})
+        process = millrace.start("-c", file)
+        process.wait_for('"/last"')
+        assert status_kib(process.pid, "VmHWM") < 256 << 10
+        process.kill()
+
+
+def test_an_event_keeps_the_digits_of_a_large_counter_in_a_list(millrace):
+    events = collect(millrace, notification({"a": [1, 2**64 - 1], "b": as_json([2**64 - 1])}), format="events")
+    assert [event["values"] for event in events] == [{"/a": [1, str(2**64 - 1)]}, {"/b": [str(2**64 - 1)]}]

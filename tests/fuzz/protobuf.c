@@ -148,21 +148,15 @@ static void seed_otlp_as(bool is_json)
 void seed_otlp(void) { seed_otlp_as(false); }
 void seed_otlp_json(void) { seed_otlp_as(true); }
 
-static void use_gnmi_event(const void *context, const GnmiEvent *event)
-{
-    (void)context;
-    use_value(gnmi_event_value(scratch, event, STR("name")));
-}
-
 void fuzz_gnmi(Str input)
 {
     Notification note;
     notification_open(&note, scratch, input, object_new(scratch, 0));
-    note.take_leaf = input.len % 2 ? use_gnmi_event : NULL;
+
     while (notification_next(&note)) {
         GnmiEvent event;
         if (notification_event(&note, &event, &last_error))
-            use_gnmi_event(NULL, &event);
+            use_value(gnmi_event_value(scratch, &event, STR("name")));
         if (!note.change.is_delete)
             notification_print_value(&note, &(Buf){.arena = scratch}, &last_error);
     }

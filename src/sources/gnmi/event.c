@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "codec/json.h"
+#include "event/record.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -40,7 +41,8 @@ Value datum_value(Arena *arena, Datum datum)
     case DATUM_FLOAT: return value_float(datum.real);
     case DATUM_BOOL: return value_bool(datum.integer);
     case DATUM_STRING: return value_string(datum.text);
-    case DATUM_JSON: return json_parse(arena, datum.text, &parsed, &(Error){0}) ? parsed : value_string(datum.text);
+    case DATUM_JSON:
+        return json_parse_event(arena, datum.text, &parsed, &(Error){0}) ? parsed : value_string(datum.text);
     case DATUM_BYTES: base64_encode(&text, datum.text, BASE64_STANDARD, true); break;
     case DATUM_UINT:
         if (datum.integer >= 0)
@@ -214,17 +216,10 @@ Value gnmi_event_value(Arena *arena, const GnmiEvent *event, Str name)
     VEC_EACH (path, &event->deletes)
         array_push(arena, &deletes, value_string(*path));
 
-    FIELD_LIST(fields);
-    if (deletes.len > 0)
-        fields_add(arena, &fields, STR("deletes"), deletes);
-    fields_add(arena, &fields, STR("name"), value_string(name));
-    if (event->tags->count > 0)
-        fields_add(arena, &fields, STR("tags"), value_object(event->tags));
-    if (event->timestamp != 0)
-        fields_add(arena, &fields, STR("timestamp"), value_int(event->timestamp));
-    if (values.count > 0)
-        fields_add(arena, &fields, STR("values"), value_object(object_of_fields(arena, values.items, values.count)));
-    return value_object(object_of_fields(arena, fields.items, fields.count));
+    Value named = value_object(object_of_fields(arena, values.items, values.count));
+    return RECORD(arena, {"deletes", deletes.len > 0 ? deletes : value_null()}, {"name", value_string(name)},
+                  {"tags", object_unless_empty(value_object(event->tags))},
+                  {"timestamp", int_unless_zero(event->timestamp)}, {"values", object_unless_empty(named)});
 }
 
 int64_t gnmi_repair_time(int64_t count)

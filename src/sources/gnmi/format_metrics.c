@@ -1,5 +1,6 @@
 // A gauge for each value, named and labelled as by gnmic's Prometheus outputs.
 #include "base/number.h"
+#include "event/metric.h"
 #include "sources/gnmi/output.h"
 #include "sources/gnmi/processors/processor.h"
 
@@ -107,14 +108,7 @@ void gnmi_emit_metrics(const Passage *passage, const GnmiEvent *event)
             work_drop(passage->work);
             continue;
         }
-        Field fields[] = {
-            {STR("gauge"),
-             value_object(object_of_fields(arena, &(Field){STR("value"), value_float(is_number ? number : 1)}, 1))},
-            {STR("kind"), value_string(STR("absolute"))},
-            {STR("name"), value_string(metric_name(passage, leaf->name))},
-            {STR("tags"), tags},
-            {STR("timestamp"), value_timestamp(passage_time(passage, event))},
-        };
-        passage_emit(passage, EVENT_METRIC, value_object(object_of_fields(arena, fields, COUNT(fields))));
+        MetricHead head = {metric_name(passage, leaf->name), tags, value_timestamp(passage_time(passage, event))};
+        passage_emit(passage, EVENT_METRIC, metric_gauge(arena, &head, is_number ? number : 1));
     }
 }

@@ -5,75 +5,14 @@
 #include "net/tls.h"
 
 enum {
-    PIECE_BYTES = 64 << 10, // its rows fit in a core's cache
-    WHOLE_PIECE_SHARE = 32, // of the memory budget, for an output that needs notifications whole
-    SHED_BYTES = 4 << 20,
     NAP_MS = 25,
     DRAIN_MS = 2000,
     BUSY_BYTES = 64 << 10, // in one turn of the loop
 };
 
-// In a batch, one of these stands before each notification.
-typedef struct {
-    const Feed *feed;
-    size_t len;
-} Frame;
-
-static void add_frame(Gnmi *gnmi, const Feed *feed, Str head, Str body)
-{
-    Batch *batch = inlet_batch(gnmi->inlet);
-    buf_add_bytes(&batch->bytes, &(Frame){feed, head.len + body.len}, sizeof(Frame));
-    buf_add(&batch->bytes, head);
-    buf_add(&batch->bytes, body);
-    gnmi->turn_bytes += body.len;
-}
-
-// Each piece repeats the timestamp and the prefix, wherever in the message they stand.
-static NOINLINE void add_pieces(Gnmi *gnmi, const Feed *feed, Str notification, GrpcMessage within)
-{
-    AUTO(buf_free) Buf head = {0};
-    VEC(const char *) cuts = {0};
-    const char *start = notification.ptr, *shed = start;
-    VEC_PUSH(&cuts, start);
-    for (Proto in = proto_open(notification, &(bool){0}); proto_next(&in); start = in.at) {
-        if (in.tag >> 3 == NOTIFICATION_TIMESTAMP || in.tag >> 3 == NOTIFICATION_PREFIX)
-            buf_add(&head, head.len < PIECE_BYTES ? str_span(start, in.at) : STR(""));
-        if ((size_t)(in.at - cuts.items[cuts.count - 1]) > MAX(gnmi->piece_bytes, head.len) &&
-            start > cuts.items[cuts.count - 1])
-            VEC_PUSH(&cuts, start);
-        if (in.at - shed > SHED_BYTES) {
-            shed = in.at;
-            grpc_message_shed(within);
-        }
-    }
-    VEC_PUSH(&cuts, str_end(notification));
-    for (size_t i = 1; i < cuts.count; i++) {
-        add_frame(gnmi, feed, buf_str(&head), str_span(cuts.items[i - 1], cuts.items[i]));
-        grpc_message_shed(within);
-    }
-    free(cuts.items);
-}
-
-void gnmi_take_notification(Gnmi *gnmi, const Feed *feed, Str notification, GrpcMessage within)
-{
-    if (LIKELY(notification.len <= gnmi->piece_bytes))
-        add_frame(gnmi, feed, STR(""), notification);
-    else
-        add_pieces(gnmi, feed, notification, within);
-}
-
-static void gnmi_decode(__attribute__((unused)) const void *self, const Batch *batch, Work *work)
-{
-    for (Wire in = {buf_str(&batch->bytes)}; in.rest.len > 0;) {
-        Frame frame;
-        memcpy(&frame, wire_bytes(&in, sizeof frame).ptr, sizeof frame);
-        feed_decode(frame.feed, wire_bytes(&in, frame.len), batch->received, work);
-    }
-}
-
 static void gnmi_replay(__attribute__((unused)) const void *self, const Event *rejected, Work *work)
 {
-    work_reject(work, rejected, (Fault){"the device sent it damaged, and no option can mend that"});
+    work_reject(work, rejected, (Fault){"the device sent it damaged or too large, so it cannot be read"});
 }
 
 static void wake(__attribute__((unused)) void *context) {}
@@ -191,8 +130,7 @@ static bool add_output(Gnmi *gnmi, Setup *setup, Output *output, const ConfigNod
 {
     VEC_PUSH_IN(setup->arena, &gnmi->outputs, output);
     bool ok = output_prepare(output, setup, node, gnmi->processors);
-    gnmi->piece_bytes = MAX(
-        gnmi->piece_bytes, output_needs_whole(output) ? setup->globals->memory_bytes / WHOLE_PIECE_SHARE : PIECE_BYTES);
+    pieces_limit(&gnmi->limits, output, setup->globals->memory_bytes);
     return ok;
 }
 

@@ -3,6 +3,7 @@
 //     gnmi.c          options, and the list of devices
 //     target.c        how to reach one device, from its part of the config
 //     session.c       one subscription of one device, kept alive
+//     pieces.c        notifications into batches, in pieces if they are large
 //     loader.c        targets from a file or a URL
 //     api.c           the state of all that, as meters and over HTTP
 //
@@ -70,6 +71,11 @@ typedef struct {
     const ConfigNode *sinks;
 } ApiOptions;
 
+typedef struct {
+    size_t notification_bytes, object_bytes; // a larger notification, or JSON object, is cut up
+    size_t value_bytes;                      // a larger value that cannot be is rejected
+} PieceLimits;
+
 struct Gnmi {
     const ConfigNode *target_nodes, *defaults, *subscription_nodes, *processors, *output_nodes;
     Output main_output;
@@ -82,7 +88,7 @@ struct Gnmi {
     const Globals *globals;
     VEC(Subscription) subscriptions;
     VEC(Output *) outputs;
-    size_t piece_bytes; // a larger notification is cut up
+    PieceLimits limits;
 
     Inlet *inlet;
     Dialer dialer;
@@ -103,8 +109,10 @@ void device_free(Device *device);
 void device_start(Device *device, int64_t delay_ms);
 void device_stop(Device *device); // batches may still point to its feeds
 
-// gnmi.c
+// pieces.c
+void pieces_limit(PieceLimits *limits, const Output *output, size_t memory_bytes); // raises them to suit the output
 void gnmi_take_notification(Gnmi *gnmi, const Feed *feed, Str notification, GrpcMessage within);
+void gnmi_decode(const void *self, const Batch *batch, Work *work);
 
 // loader.c. It works on a thread of its own, and has the loop call `update` with each list that differs from the last.
 // A name in `unusable` is that of a target whose new options are wrong.

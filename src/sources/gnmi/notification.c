@@ -59,7 +59,8 @@ bool notification_next(Notification *note)
     return notification_next(note);
 }
 
-static void read_change(Change *change, Arena *arena, bool *malformed)
+// Gives the Path message.
+static Str split_change(Change *change, bool *malformed)
 {
     Str path = change->is_delete ? change->message : STR("");
     change->typed_value = change->old_value = (Str){0};
@@ -70,7 +71,12 @@ static void read_change(Change *change, Arena *arena, bool *malformed)
             change->typed_value = in.bytes;
         else if (in.tag == PROTO_BYTES(UPDATE_OLD_VALUE))
             change->old_value = in.bytes;
-    gnmi_path_read(&change->path, arena, path, malformed);
+    return path;
+}
+
+static void read_change(Change *change, Arena *arena, bool *malformed)
+{
+    gnmi_path_read(&change->path, arena, split_change(change, malformed), malformed);
 }
 
 static Str join(Arena *arena, Str first, char between, Str second)
@@ -310,30 +316,20 @@ static Str name_of_item(Arena *arena, Str name, size_t index)
     return join(arena, name, '.', buf_str(&digits));
 }
 
-static void flatten(const Notification *note, GnmiEvent *event, Str name, Value value)
+static void flatten(Arena *arena, Leaves *leaves, Str name, Value value)
 {
-    Arena *arena = note->arena;
     if (!value_is_container(value)) {
-        Leaf leaf = {name, name, datum_of_json(arena, value)};
-        if (note->take_leaf)
-            note->take_leaf(note->context, &(GnmiEvent){event->timestamp, event->tags, {&leaf, 1, 1}});
-        else
-            VEC_PUSH_IN(arena, &event->values, leaf);
+        VEC_PUSH_IN(arena, leaves, (Leaf){name, name, datum_of_json(arena, value)});
         return;
     }
     const Object *object = value.kind == VALUE_OBJECT ? value.object : NULL;
-    for (size_t i = 0; i < (object ? object->count : value.len); i++) {
-        ArenaMark mark = arena_mark(arena);
-        flatten(note, event, object ? join(arena, name, '/', object->keys[i]) : name_of_item(arena, name, i),
+    for (size_t i = 0; i < (object ? object->count : value.len); i++)
+        flatten(arena, leaves, object ? join(arena, name, '/', object->keys[i]) : name_of_item(arena, name, i),
                 object ? object->values[i] : array_items(value)[i]);
-        if (note->take_leaf)
-            arena_rewind(arena, mark);
-    }
 }
 
-static bool read_leaves(const Notification *note, GnmiEvent *event, Str name, Proto typed, Error *err)
+static bool read_leaves(Arena *arena, GnmiEvent *event, Str name, Proto typed, Error *err)
 {
-    Arena *arena = note->arena;
     Datum datum;
     if (LIKELY(read_scalar(typed, &datum))) {
     } else if (typed.tag == 0 || (is_json(typed) && typed.bytes.len == 0)) {
@@ -344,7 +340,7 @@ static bool read_leaves(const Notification *note, GnmiEvent *event, Str name, Pr
             return false;
         fill_empty_leaves(&json);
         if (json.kind == VALUE_OBJECT) {
-            flatten(note, event, name, json);
+            flatten(arena, &event->values, name, json);
             return true;
         }
         datum = datum_of_json(arena, json);
@@ -378,7 +374,7 @@ bool notification_event(Notification *note, GnmiEvent *event, Error *err)
     if (change->is_delete)
         VEC_PUSH_IN(note->arena, &event->deletes, name);
     Proto typed = read_value(change, &malformed);
-    return (malformed || read_leaves(note, event, name, typed, err)) && check_sound(malformed, err);
+    return (malformed || read_leaves(note->arena, event, name, typed, err)) && check_sound(malformed, err);
 }
 
 bool notification_print_value(Notification *note, Buf *out, Error *err)
@@ -386,4 +382,33 @@ bool notification_print_value(Notification *note, Buf *out, Error *err)
     bool malformed = false;
     read_change(&note->change, note->arena, &malformed);
     return print_typed(out, read_value(&note->change, &malformed), 1, err) && check_sound(malformed, err);
+}
+
+Str notification_change_path(Notification *note)
+{
+    Buf path = {.arena = note->arena};
+    buf_add_text(&path, note->prefix.parts.count ? "/" : "");
+    gnmi_path_print(&path, &note->prefix);
+    buf_add_char(&path, '/');
+    gnmi_path_print(&path, &note->change.path);
+    return buf_str(&path);
+}
+
+Str update_json(Str update, Str *path)
+{
+    bool malformed = false;
+    Change change = {.message = update};
+    *path = split_change(&change, &malformed);
+    Proto typed = read_value(&change, &malformed);
+    return is_json(typed) && !malformed ? typed.bytes : STR("");
+}
+
+void notification_put_json(Buf *out, Str path, Str json)
+{
+    size_t update = proto_begin(out, NOTIFICATION_UPDATE);
+    proto_put_bytes(out, UPDATE_PATH, path);
+    size_t typed = proto_begin(out, UPDATE_VALUE);
+    proto_put_bytes(out, TYPED_JSON, json);
+    proto_end(out, typed);
+    proto_end(out, update);
 }

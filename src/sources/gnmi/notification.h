@@ -25,10 +25,6 @@ typedef struct {
     Str prefix_name;
     const Object *meta; // the tags that every event of the subscription gets
 
-    // If this is set, each leaf of a JSON object goes to it as an event of its own, which dies when it returns.
-    void (*take_leaf)(const void *context, const GnmiEvent *event);
-    const void *context;
-
     Proto rest;
     bool is_at_deletes, has_deletes;
     Change change;
@@ -46,3 +42,9 @@ bool notification_next(Notification *note);
 // Both are about the current change, and fail with ERR_DATA if it is damaged.
 bool notification_event(Notification *note, GnmiEvent *event, Error *err);
 bool notification_print_value(Notification *note, Buf *out, Error *err); // as JSON, not flattened
+Str notification_change_path(Notification *note);                        // with the prefix, for messages
+
+// The text of an Update's value if that is JSON, else nothing; and its Path message.
+Str update_json(Str update, Str *path);
+// The other way, as a field of a Notification.
+void notification_put_json(Buf *out, Str path, Str json);

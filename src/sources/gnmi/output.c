@@ -1,5 +1,7 @@
 #include "sources/gnmi/output.h"
 
+#include "event/record.h"
+
 #include <ctype.h>
 
 // The events of a larger notification are kept apart from the worker's arena, so that its rows can leave in slices.
@@ -103,32 +105,26 @@ Timestamp passage_time(const Passage *passage, const GnmiEvent *event)
                        : passage->received;
 }
 
+void feed_reject(const Feed *feed, Str path, Str message, const char *reason, Timestamp received, Work *work)
+{
+    Arena *arena = work_arena(work);
+    Value log = RECORD(arena, {"path", value_string(path)},
+                       {"protobuf", datum_value(arena, (Datum){DATUM_BYTES, .text = message})},
+                       {"source", value_string(feed->source)}, {"subscription", value_string(feed->subscription)},
+                       {"timestamp", value_timestamp(received)});
+    work_reject(work, &(Event){log, .type = EVENT_LOG},
+                (Fault){arena_format(arena, "%.*s sent %.*s: %s", STR_ARG(feed->source), STR_ARG(path), reason)});
+}
+
 static void reject(const Passage *passage, Str path, Str message, const char *reason)
 {
-    const Feed *feed = passage->feed;
-    Arena *arena = work_arena(passage->work);
-    if (passage->output != feed->outputs.items[0])
-        return; // the first has kept it
-    Field fields[] = {
-        {STR("path"), value_string(path)},
-        {STR("protobuf"), datum_value(arena, (Datum){DATUM_BYTES, .text = message})},
-        {STR("source"), value_string(feed->source)},
-        {STR("subscription"), value_string(feed->subscription)},
-        {STR("timestamp"), value_timestamp(passage->received)},
-    };
-    work_reject(passage->work,
-                &(Event){value_object(object_of_fields(arena, fields, COUNT(fields))), .type = EVENT_LOG},
-                (Fault){arena_format(arena, "%.*s sent %.*s: %s", STR_ARG(feed->source), STR_ARG(path), reason)});
+    if (passage->output == passage->feed->outputs.items[0]) // else that has kept it
+        feed_reject(passage->feed, path, message, reason, passage->received, passage->work);
 }
 
 void passage_reject(const Passage *passage, Notification *note, const Error *err)
 {
-    Buf path = {.arena = passage->arena};
-    buf_add_text(&path, note->prefix.parts.count ? "/" : "");
-    gnmi_path_print(&path, &note->prefix);
-    buf_add_char(&path, '/');
-    gnmi_path_print(&path, &note->change.path);
-    reject(passage, buf_str(&path), note->change.message, err->text);
+    reject(passage, notification_change_path(note), note->change.message, err->text);
 }
 
 // What the output would send for these.
@@ -164,8 +160,6 @@ static void process(const Passage *passage, GnmiEvents *events)
     events->count = 0;
 }
 
-static void take_leaf(const void *passage, const GnmiEvent *event) { gnmi_emit_rows(passage, event); }
-
 static void emit_events(const Passage *passage, Notification *note)
 {
     GnmiEvent first[32];
@@ -196,8 +190,6 @@ void feed_decode(const Feed *feed, Str message, Timestamp received, Work *work)
             work_await_turn(work);
         Notification note;
         notification_open(&note, passage.arena, message, feed->meta);
-        note.take_leaf = is_large && output->format == OUTPUT_ROWS && !output->processors ? take_leaf : NULL;
-        note.context = &passage;
         if (output->override_timestamps && output->format != OUTPUT_ROWS)
             note.timestamp = gnmi_nanoseconds(received);
         if (output->add_target == ADD_TARGET_OVERWRITE || (output->add_target && note.prefix.target.len == 0))

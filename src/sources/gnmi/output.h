@@ -39,6 +39,7 @@ bool output_needs_whole(const Output *output); // notifications
 
 // Takes a Notification message to each of its feed's outputs.
 void feed_decode(const Feed *feed, Str message, Timestamp received, Work *work);
+void feed_reject(const Feed *feed, Str path, Str message, const char *reason, Timestamp received, Work *work);
 
 Str host_of(Str address); // without the port, if it has one
 

@@ -76,13 +76,9 @@ static NOINLINE void read_old_elements(GnmiPath *path, Arena *arena, Str message
 
 static PathPart read_key(Str message, bool *malformed)
 {
-    PathPart key = {STR(""), STR("")};
-    for (Proto in = proto_open(message, malformed); proto_next(&in);)
-        if (in.tag == PROTO_BYTES(KEY_NAME))
-            key.name = in.bytes;
-        else if (in.tag == PROTO_BYTES(KEY_VALUE))
-            key.value = in.bytes;
-    return key;
+    PathPart key;
+    proto_pair(message, &key.name, &key.value, malformed);
+    return key.value.ptr ? key : (PathPart){key.name, STR("")};
 }
 
 static void read_elem(GnmiPath *path, Arena *arena, Str message, bool *malformed)

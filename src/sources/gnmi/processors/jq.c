@@ -2,7 +2,9 @@
 // the VRL that stands for jq's ".", and is always a variable.
 #include "base/number.h"
 #include "codec/json.h"
+#include "codec/scan.h"
 #include "sources/gnmi/processors/processor.h"
+#include "vrl/quote.h"
 
 #include <ctype.h>
 
@@ -27,13 +29,7 @@ static const char *refuse(Reader *in, const char *problem)
 
 static const char *new_variable(Reader *in) { return VRL("v%zu", ++in->variables); }
 
-static Str peek_word(const Reader *in)
-{
-    size_t len = 0;
-    while (len < in->rest.len && (isalnum((unsigned char)in->rest.ptr[len]) || in->rest.ptr[len] == '_'))
-        len++;
-    return str_take(in->rest, len);
-}
+static Str peek_word(const Reader *in) { return scan_while(&(Str){in->rest.ptr, in->rest.len}, is_word_char); }
 
 static bool take(Reader *in, const char *token)
 {
@@ -52,18 +48,6 @@ static bool read_string(Reader *in, Str *text)
     in->rest = str_skip(in->rest, len + 1);
     *text = as_str(value);
     return true;
-}
-
-// Braces are escaped too, or VRL would take them for a template.
-static const char *string_literal(Reader *in, Str text)
-{
-    Buf out = {.arena = in->arena};
-    buf_add_char(&out, '"');
-    for (size_t i = 0; i < text.len; i++)
-        buf_format(&out, (uint8_t)text.ptr[i] < ' ' || strchr("\"\\{}", text.ptr[i]) ? "\\u{%x}" : "%c",
-                   (uint8_t)text.ptr[i]);
-    buf_add_char(&out, '"');
-    return buf_text(&out);
 }
 
 static const char *read_number(Reader *in)
@@ -94,12 +78,11 @@ static const char *read_test(Reader *in, const char *input)
         return refuse(in, "expected a regex in quotes");
     Buf regex = {.arena = in->arena};
     buf_add_text(&regex, memchr(flags.ptr, 'i', flags.len) ? "(?i)" : "");
-    for (size_t i = 0; i < pattern.len; i++)
-        buf_format(&regex, pattern.ptr[i] == '\'' ? "\\x%x" : "%c", pattern.ptr[i]);
+    buf_add(&regex, pattern);
     Regex *checked = regex_new(buf_str(&regex), in->err);
     regex_free(checked);
     return !checked        ? NULL
-           : take(in, ")") ? VRL("match(string!(%s), r'%s')", input, buf_text(&regex))
+           : take(in, ")") ? VRL("match(string!(%s), %s)", input, quote_regex(in->arena, buf_str(&regex)))
                            : refuse(in, "expected \")\"");
 }
 
@@ -166,9 +149,9 @@ static const char *read_suffixes(Reader *in, const char *value, const char *inpu
         bool has_dot = take(in, ".");
         if (has_dot && (name = peek_word(in)).len > 0) {
             in->rest = str_skip(in->rest, name.len);
-            key = string_literal(in, name);
+            key = quote_string(in->arena, name);
         } else if (has_dot && str_starts_with(in->rest, STR("\""))) {
-            key = read_string(in, &name) ? string_literal(in, name) : NULL;
+            key = read_string(in, &name) ? quote_string(in->arena, name) : NULL;
         } else if (take(in, "[")) {
             key = read_pipe(in, input);
             key = !key             ? NULL
@@ -192,7 +175,7 @@ static const char *read_term(Reader *in, const char *input)
     in->rest = str_trim(in->rest);
     char first = in->rest.len ? in->rest.ptr[0] : (char)0;
     if (first == '"')
-        return read_string(in, &text) ? string_literal(in, text) : NULL;
+        return read_string(in, &text) ? quote_string(in->arena, text) : NULL;
     if (first == '-' || is_digit(first))
         return read_number(in);
     if (!take(in, "("))

@@ -2,6 +2,7 @@
 #include "base/encoding.h"
 #include "base/number.h"
 #include "codec/protobuf.h"
+#include "codec/scan.h"
 #include "sources/gnmi/processors/processor.h"
 
 #include <endian.h>
@@ -221,15 +222,13 @@ static bool parse_uptime(Str text, int64_t *seconds)
     Str rest = text;
     *seconds = 0;
     for (size_t unit = 0; unit < COUNT(lengths); unit++) {
-        size_t len = 0;
+        Str ahead = rest;
         int64_t count;
-        while (len < rest.len && is_digit(rest.ptr[len]))
-            len++;
-        if (len == rest.len || rest.ptr[len] != "wdhms"[unit] || !number_parse_int(str_take(rest, len), &count))
+        if (!number_parse_int(scan_while(&ahead, is_digit), &count) || !scan_char(&ahead, "wdhms"[unit]))
             continue;
         if (__builtin_mul_overflow(count, lengths[unit], &count) || __builtin_add_overflow(*seconds, count, seconds))
             return false;
-        rest = str_skip(rest, len + 1);
+        rest = ahead;
     }
     return rest.len < text.len;
 }
