@@ -119,7 +119,7 @@ static Object *merge_in_order(Arena *arena, const Object *to, const Object *from
 
 Value objects_merge(Arena *arena, Value to, const Object *from)
 {
-    if (from->count > 2 && from->count > to.object->count / 8) {
+    if (from->count > 2 && from->count > MIN(to.object->count / 8, 64)) {
         to.object = merge_in_order(arena, to.object, from);
     } else {
         if (!to.owned)

@@ -93,6 +93,7 @@ CASES = [
     ([step("split", "a", separator="|"), step("split", "b", separator="\\s+", target_fields=["x", "y", "z"])], {"a": "1||2|", "b": "p  q"}, {"a": ["1", "", "2"], "x": "p", "y": "q"}),
     ([step("sort", "a", order="desc"), step("join", "a", separator="-"), step("sort", "b")], {"a": [9, 10, 1.5], "b": [9, "10"]}, {"a": "10-9-1.5", "b": ["10", 9]}),
     ([step("convert", "a", type="long"), step("convert", "b", type="double"), step("convert", "c", type="string")], {"a": ["9007199254740993", 2.0], "b": "0.12345", "c": 1.5}, {"a": [9007199254740993, 2], "b": 0.12345, "c": "1.5"}),
+    ([step("math", op, operation=op, left_operand=x, precision=2) for op, x in (("ceil", 1.1), ("floor", 4.35), ("round", 1.234))], {}, {"ceil": 1.1, "floor": 4.35, "round": 1.23}),
     ([step("convert", "a", type="integer")], {"a": "1.5"}, Rejected('"1.5" is not an integer')),
     ([step("convert", "a", type="integer")], {"a": "99999999999999999999"}, Rejected("is not an integer")),
     ([step("convert", "a", type="auto")], {"a": ["1", "2.5", "TRUE", "x", "99999999999999999999"]}, {"a": [1, 2.5, True, "x", "99999999999999999999"]}),
@@ -176,6 +177,7 @@ TRUE = [
     "n in [4, 5] && s not in ['a']", "ctx.containsKey('o') && o.containsKey('k') && hasField(logEntry, 'o.k')", "s.toLowerCase().startsWith('he')",
     "lower(s) contains 'hell'", "s matches '^H.*o$' && s =~ /^h/i && s ==~ /H.*/", "l.size() == 2 && len(s) == 5 && !s.isEmpty()", "n * 2 + 1 == 11 && n % 2 == 1",
     "l[0] == 'a' && l[-1] == 1", "(gone ?? 3) == 3", "n > 1 ? yes : false", "s instanceof String && n instanceof Number", "ctx['@at'] == 1", "false || n == 1 || yes",
+    "s" + " matches 'e'" * 30, "!(n" + " instanceof Number" * 30 + ")",
 ]
 FALSE = ["gone > 1", "gone < 1", "s > 1", "gone.contains('a')", "n == '5'", "s", "gone + 1 == 1", "service == 'Hello'", "s ==~ /ell/", "gone matches '.*'"]
 # fmt: on
@@ -282,6 +284,7 @@ def test_steps_that_are_compiled_together_do_what_they_do_one_by_one(millrace):
         ("trim: {feld: a}", 'trim: unknown option "feld"; did you mean "field"?'),
         ("drop: {if: a = 1}", 'drop.if: expected "==" at "= 1"'),
         (f"drop: {{if: '{'(' * 100}a{')' * 100}'}}", "nests too deep"),
+        (f"drop: {{if: 'a{'[0]' * 20000}'}}", "nests too deep"),
         ("gsub: {field: a, pattern: '(', replacement: ''}", "gsub.pattern: "),
         ("grok: {field: a, patterns: ['%{IPX:a}']}", 'there is no pattern "IPX"'),
         ("set: {field: a, value: '{{#b}}'}", "a template holds just a field's name"),

@@ -12,7 +12,7 @@ enum {
     MAX_WEIGHT = 100000, // steps, with each call counted in full
 };
 
-#define GROUPS(X) X(field) X(text) X(number) X(date) X(parse) X(extract) X(enrich) X(privacy) X(flow)
+#define GROUPS(X) X(field) X(text) X(number) X(date) X(parse) X(extract) X(enrich) X(privacy) X(flow) X(loop)
 #define DECLARE(name) extern const Processor name##_processors[];
 #define LIST(name) name##_processors,
 GROUPS(DECLARE)
@@ -68,6 +68,12 @@ void build_error(Build *b, const char *option, const char *format, ...)
 void build_hold(Build *b, void (*release)(void *), void *thing)
 {
     VEC_PUSH_IN(b->arena, &b->builder->holdings, (struct Holding){release, thing});
+}
+
+void build_act(Build *b, Flow (*act)(Passage *, const Step *), const void *self)
+{
+    b->step->act = act;
+    b->step->self = self;
 }
 
 void builder_release(Builder *builder)
@@ -133,14 +139,18 @@ const char *build_path(Build *b, const char *name)
 
 static void release_program(void *program) { vrl_free(program); }
 
+Program *build_hold_program(Build *b, Program *program)
+{
+    build_hold(b, release_program, program);
+    return program;
+}
+
 static Program *compile(Build *b, const char *code, bool has_result, VrlMessages *messages)
 {
     const Setup *setup = b->builder->setup;
     VrlOptions options = {setup->globals->zone, setup->graph->tables, &b->builder->functions,
                           .ignores_result = !has_result};
-    Program *program = vrl_compile(&(VrlSource){"VRL", str_of(code)}, 1, &options, messages);
-    build_hold(b, release_program, program);
-    return program;
+    return build_hold_program(b, vrl_compile(&(VrlSource){"VRL", str_of(code)}, 1, &options, messages));
 }
 
 Program *build_compile(Build *b, const char *code, bool has_result)

@@ -75,6 +75,8 @@ Program *build_condition(Build *b, const ConfigNode *node);
 Program *build_compile(Build *b, const char *code, bool has_result);
 Port build_output(Builder *builder, const char *name);
 void build_hold(Build *b, void (*release)(void *), void *thing); // until the transform is released
+Program *build_hold_program(Build *b, Program *program);
+void build_act(Build *b, Flow (*act)(Passage *, const Step *), const void *self); // for a step that steers
 void builder_release(Builder *builder);
 
 // Reports at the option's place, or else the step's.
@@ -119,6 +121,11 @@ PRINTF(4, 5) const char *code_call(Build *b, const Function *function, const voi
 bool field_set(Call *call, Value *root, Str name, Value value);
 const Value *field_find(Arena *arena, const Value *root, Str name);
 
+// VRL measures all that is assigned to `.`, which in a loop would be the whole event at each turn. A function that
+// gives the event changed is spared that, and must pass what it adds to field_set() or field_measure().
+#define CHANGES_EVENT .fallible = true, .is_shallow = true, .role = ROLE_DECODES
+void field_measure(Call *call, Value value, size_t depth);
+
 // ---- condition.c: the language of `if`
 
 const char *code_condition(Build *b, const ConfigNode *node); // gives a boolean
@@ -130,6 +137,10 @@ Value number_of(Value value); // a number, or one that a string spells; else nul
 int number_order(Value a, Value b);
 Value value_if_exact(Arena *arena, Str text); // the number or boolean that prints as this text; else the text
 const char *code_calculation(Build *b, const char *operation, const char *left, const char *right);
+
+// ---- loop.c
+
+bool list_has(Arena *arena, Value list, Value item); // in constant time, for a list that a `foreach` is adding to
 
 // ---- What many processors share
 

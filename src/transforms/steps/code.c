@@ -3,6 +3,7 @@
 
 #include "codec/json.h"
 #include "codec/scan.h"
+#include "vrl/deadline.h"
 #include "vrl/machine.h"
 
 #include <math.h>
@@ -81,11 +82,24 @@ static bool check_parents(Call *call, const Value *at, Path path)
     return true;
 }
 
+void field_measure(Call *call, Value value, size_t depth)
+{
+    Machine *m = (Machine *)call;
+    if (value_is_container(value) && m->allowance >= 0)
+        m->allowance = container_spend(value, m->allowance, depth);
+}
+
 bool field_set(Call *call, Value *root, Str name, Value value)
 {
+    // One step may set a million fields, each of a hundred levels or in the middle of a wide object.
+    if (UNLIKELY(deadline_has_passed()))
+        return fail(call->err, ERR_DATA, "the event takes over %d seconds of CPU time", DEADLINE_SECONDS);
+    if (!machine_has_memory((Machine *)call))
+        return false;
     Path path = path_in(call->arena, root, name);
     if (path.count == 0 || path.count >= VALUE_MAX_DEPTH)
         return fail(call->err, ERR_DATA, "%s cannot be a field's name", quoted(name).text);
+    field_measure(call, value, path.count);
     return check_parents(call, root, path) &&
            (path_set(call->arena, root, path, value_shared(value)) ||
             fail(call->err, ERR_DATA, "the index in %s is too large", quoted(name).text));
@@ -131,8 +145,10 @@ static Value run_spread(Call *call, const Value *args)
     for (size_t i = 0; i < fields->count; i++)
         for (size_t k = 0; k < fields->keys[i].len; k++)
             is_flat &= fields->keys[i].ptr[k] != '.';
-    if (is_flat)
+    if (is_flat) {
+        field_measure(call, args[1], 0);
         return objects_merge(call->arena, root, fields);
+    }
     for (size_t i = 0; i < fields->count; i++)
         if (!field_set(call, &root, fields->keys[i], fields->values[i]))
             return value_failed();
@@ -160,14 +176,13 @@ static Value run_regex(Call *call, const Value *args) { return (void)args, value
 // clang-format off
 #define ROOT {"event", K_ANY}
 #define NAME {"name", K_STRING}
-#define UPDATES .fallible = true, .is_shallow = true, .role = ROLE_UPDATES
 static const Function
     check_function = {"check", .run = run_check, K_NULL, PARAMS(ROOT), .fallible = true, .is_shallow = true, .has_effect = true},
     get_function = {"get", .run = run_get, K_ANY, PARAMS(ROOT, NAME), .is_shallow = true},
     exists_function = {"exists", .run = run_exists, K_BOOL, PARAMS(ROOT, NAME), .is_shallow = true},
-    set_function = {"set", .run = run_set, K_OBJECT, PARAMS(ROOT, NAME, {"value", K_ANY}), UPDATES},
-    delete_function = {"delete", .run = run_delete, K_OBJECT, PARAMS(ROOT, NAME), UPDATES},
-    spread_function = {"spread", .run = run_spread, K_OBJECT, PARAMS(ROOT, {"fields", K_OBJECT}), UPDATES},
+    set_function = {"set", .run = run_set, K_OBJECT, PARAMS(ROOT, NAME, {"value", K_ANY}), CHANGES_EVENT},
+    delete_function = {"delete", .run = run_delete, K_OBJECT, PARAMS(ROOT, NAME), CHANGES_EVENT},
+    spread_function = {"spread", .run = run_spread, K_OBJECT, PARAMS(ROOT, {"fields", K_OBJECT}), CHANGES_EVENT},
     text_function = {"text", .run = run_text, K_STRING, PARAMS({"value", K_ANY}), .fallible = true},
     regex_function = {"regex", .run = run_regex, K_REGEX, PARAMS({"pattern", K_STRING})};
 // clang-format on

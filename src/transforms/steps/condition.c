@@ -6,6 +6,9 @@
 
 enum { MAX_NESTING = 64, MAX_BYTES = 64 * 1024 };
 
+// For a value that a test would have to work out twice, which nested tests would double each time.
+#define ONCE(value, test) "({ tested = " value "; " test " })"
+
 typedef struct {
     const char *code;
     bool is_boolean;
@@ -165,8 +168,8 @@ static Term apply_binary(Parser *p, const char *name, Term x, Term y)
         return apply_binary(p, "==", apply_unary(p, "lower", x), apply_unary(p, "lower", y));
     if (is(name, "matches =~ ==~") && y.literal) {
         const char *pattern = is(name, "==~") ? code_format(b, "^(?:%s)$", y.literal) : y.literal;
-        return boolean(
-            code_format(b, "(%s != null && match(%s, %s))", x.code, text(p, x), code_regex(b, "if", pattern)));
+        return boolean(code_format(b, ONCE("%s", "tested != null && match(%s, %s)"), x.code, text(p, (Term){"tested"}),
+                                   code_regex(b, "if", pattern)));
     }
     if (is(name, "getNumericValue") && y.literal)
         return apply_unary(p, "float", (Term){code_get(b, y.literal)});
@@ -183,7 +186,7 @@ static Term apply_instanceof(Parser *p, Term x)
                                            {"Boolean", "boolean"}, {"Long", "integer"}, {"Integer", "integer"},
                                            {"Double", "float"},    {"Float", "float"}};
     if (accept(p, "Number"))
-        return boolean(code_format(p->b, "(is_integer(%s) || is_float(%s))", x.code, x.code));
+        return boolean(code_format(p->b, ONCE("%s", "is_integer(tested) || is_float(tested)"), x.code));
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (accept(p, kinds[i][0]))
             return boolean(code_format(p->b, "is_%s(%s)", kinds[i][1], x.code));
@@ -288,7 +291,10 @@ static Term select_from(Parser *p, Term from, Term key)
 static Term parse_postfix(Parser *p)
 {
     Term term = parse_primary(p);
+    size_t count = 0;
     for (const char *mark; (mark = accept(p, "?.[ ?. . ["));) {
+        if (++count > MAX_NESTING)
+            return refuse(p, "this nests too deep");
         if (is(mark, "?.[ [")) {
             term = select_from(p, term, parse_choice(p));
             expect(p, "]");

@@ -66,16 +66,21 @@ static void lower_remove(Build *b, void *self)
         code_delete(b, *field);
 }
 
-static void lower_keep(Build *b, void *self)
+// The event becomes the variable `kept`, and these of its fields.
+static void keep_fields(Build *b, TextList fields)
 {
-    TextList fields = build_texts(b, ((FieldNames *)self)->field);
-    code_line(b, "kept = compact({})"); // not a literal, for which VRL would track what may be inside
     VEC_EACH (field, &fields) {
         code_line(b, "if %s {", code_exists(b, *field));
         code_set_in(b, "kept", *field, code_get(b, *field));
         code_line(b, "}");
     }
     code_line(b, ". = kept");
+}
+
+static void lower_keep(Build *b, void *self)
+{
+    code_line(b, "kept = compact({})"); // not a literal, for which VRL would track what may be inside
+    keep_fields(b, build_texts(b, ((FieldNames *)self)->field));
 }
 
 typedef struct {
@@ -136,10 +141,7 @@ Value list_append(Arena *arena, Value old, Value more, bool allow_duplicates)
     Value all = value_shared(as_array(arena, old));
     for (size_t i = 0; i < (more.kind == VALUE_ARRAY ? more.len : 1); i++) {
         Value item = more.kind == VALUE_ARRAY ? array_items(more)[i] : more;
-        bool is_new = true;
-        for (size_t k = 0; !allow_duplicates && is_new && k < all.len; k++)
-            is_new = !value_equal(array_items(all)[k], item);
-        if (is_new)
+        if (allow_duplicates || !list_has(arena, all, item))
             array_push(arena, &all, value_shared(item));
     }
     return all;
@@ -203,7 +205,7 @@ static Value run_expand(Call *call, const Value *args)
 
 static const Function expand_function = {"expand", .run = run_expand, K_OBJECT,
                                          PARAMS({"event", K_OBJECT}, {"path", K_STRING}, {"key", K_STRING}),
-                                         .fallible = true};
+                                         CHANGES_EVENT};
 
 static void lower_dot_expander(Build *b, void *self)
 {
@@ -276,12 +278,7 @@ static void lower_compact(Build *b, void *self)
             ". = map_values(., recursive: true) -> |item| { if includes(flatten([%s]), item) { null } else { item } }",
             code_value(b, o->values));
     code_line(b, "kept = compact(.)\n. = whole");
-    VEC_EACH (field, &o->excluded_fields) {
-        code_line(b, "if %s {", code_exists(b, *field));
-        code_set_in(b, "kept", *field, code_get(b, *field));
-        code_line(b, "}");
-    }
-    code_line(b, ". = kept");
+    keep_fields(b, o->excluded_fields);
 }
 
 typedef struct {

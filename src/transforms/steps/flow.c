@@ -3,23 +3,16 @@
 
 #include "codec/scan.h"
 #include "pipeline/program.h"
-#include "vrl/stdlib/collection.h"
 
 #include <stdatomic.h>
-
-static void steer(Build *b, Flow (*act)(Passage *, const Step *), const void *self)
-{
-    b->step->act = act;
-    b->step->self = self;
-}
 
 // ---- Ends
 
 static Flow act_return(Passage *run, const Step *step) { return (void)run, (void)step, FLOW_RETURN; }
 static Flow act_final(Passage *run, const Step *step) { return (void)run, (void)step, FLOW_FINAL; }
 
-static void lower_return(Build *b, void *self) { steer(b, act_return, self); }
-static void lower_final(Build *b, void *self) { steer(b, act_final, self); }
+static void lower_return(Build *b, void *self) { build_act(b, act_return, self); }
+static void lower_final(Build *b, void *self) { build_act(b, act_final, self); }
 static void lower_drop(Build *b, __attribute__((unused)) void *self) { code_line(b, "abort"); }
 static void lower_recover(Build *b, __attribute__((unused)) void *self) { code_line(b, "null"); }
 
@@ -104,8 +97,6 @@ typedef struct {
     const ConfigNode *source;
 } Vrl;
 
-static void release_program(void *program) { vrl_free(program); }
-
 static void lower_vrl(Build *b, void *self)
 {
     const ConfigNode *node = ((Vrl *)self)->source;
@@ -114,9 +105,9 @@ static void lower_vrl(Build *b, void *self)
         return;
     }
     VrlSource source = source_of_node(node);
-    b->step->program = setup_compile(b->builder->setup, &source, 1, (VrlOptions){.ignores_result = true});
+    b->step->program =
+        build_hold_program(b, setup_compile(b->builder->setup, &source, 1, (VrlOptions){.ignores_result = true}));
     b->step->is_written = b->stands_alone = true;
-    build_hold(b, release_program, b->step->program);
 }
 
 // ---- Steps within a step
@@ -143,7 +134,7 @@ static void lower_group(Build *b, void *self)
 {
     Group *o = self;
     o->steps = build_steps(b->builder, o->processors);
-    steer(b, act_group, o);
+    build_act(b, act_group, o);
 }
 
 static Flow act_call(Passage *run, const Step *step)
@@ -189,7 +180,7 @@ static void lower_pipeline(Build *b, void *self)
     Suggestion suggestion = {.typed = pipeline_name_in(str_of(o->name))};
     const ConfigNode *definitions = b->builder->definitions;
     b->step->name = code_format(b, "%s %s", b->step->name, quoted(suggestion.typed).text);
-    steer(b, act_call, build_named(b, arena_text(b->arena, suggestion.typed)));
+    build_act(b, act_call, build_named(b, arena_text(b->arena, suggestion.typed)));
     for (size_t i = 0; definitions && i < definitions->count; i++)
         suggestion_offer(&suggestion, str_of(definitions->items[i]->key));
     if (str_find(suggestion.typed, STR("{{")))
@@ -197,87 +188,6 @@ static void lower_pipeline(Build *b, void *self)
     else if (!b->step->self && !o->ignore_missing_pipeline)
         build_error(b, "name", "there is no pipeline %s%s", quoted(suggestion.typed).text,
                     report_hint(&suggestion).text);
-}
-
-typedef struct {
-    const char *field;
-    const ConfigNode *processor;
-    Program *read, *write;
-    Steps steps;
-} Foreach;
-
-static Value run_container(Call *call, const Value *args) { return (void)call, args[0]; }
-
-// An object's keys can change too; an empty one removes its field.
-static Flow take_turns(Passage *run, const Step *step, Value *container)
-{
-    const Foreach *o = step->self;
-    Value from = *container, items = array_new(run->arena, from.len);
-    FieldList fields = {0};
-    Flow flow = FLOW_NEXT;
-    for (size_t i = 0; i < container_count(from) && flow != FLOW_FAILED; i++) {
-        Value key = container_key(from, i), item = container_items(from)[i];
-        if (flow == FLOW_NEXT) {
-            ingest_set(run, "_key", key);
-            ingest_set(run, "_value", item);
-            flow = run_nested(run, o->steps);
-            if (flow == FLOW_FAILED && step->ignore_failure)
-                flow = run_handler(run, step->on_failure, true);
-            flow = flow == FLOW_RETURN ? FLOW_NEXT : flow;
-            const Value *new_key = ingest_get(run, "_key"), *new_item = ingest_get(run, "_value");
-            key = new_key && new_key->kind == VALUE_STRING ? *new_key : key;
-            item = new_item ? *new_item : value_null();
-        }
-        if (from.kind == VALUE_ARRAY)
-            array_push(run->arena, &items, value_shared(item));
-        else if (key.len > 0 || from.object->keys[i].len == 0)
-            fields_add(run->arena, &fields, utf8_lossy(run->arena, as_str(key)), value_shared(item));
-    }
-    *container =
-        from.kind == VALUE_ARRAY ? items : value_object(object_of_fields(run->arena, fields.items, fields.count));
-    return flow;
-}
-
-static Flow act_foreach(Passage *run, const Step *step)
-{
-    const Foreach *o = step->self;
-    Value container;
-    if (run_program(run, step, o->read, &container) == FLOW_FAILED)
-        return FLOW_FAILED;
-    const Value *outer = ingest_enter(run);
-    run->loops++;
-    Flow flow = take_turns(run, step, &container);
-    run->loops--;
-    ingest_leave(run, outer);
-    if (flow == FLOW_FAILED)
-        return flow;
-    // Each turn has measured only what it added.
-    Error err;
-    if (run->loops == 0 && !call_may_walk(&(Call){.err = &err}, run->event.body))
-        return run_fail(run, step, arena_text(run->arena, str_of(err.text)));
-    // The program that stores the result finds it in the metadata, as the field may lie in an outer loop's `_ingest`.
-    Value metadata = run->event.metadata;
-    run->event.metadata = array_of(run->arena, &container, 1);
-    Flow stored = run_program(run, step, o->write, NULL);
-    run->event.metadata = metadata;
-    return stored == FLOW_NEXT ? flow : stored;
-}
-
-static const Function container_function = {"container", .run = run_container, K_CONTAINER,
-                                            PARAMS({"value", K_CONTAINER}), .is_shallow = true};
-
-static void lower_foreach(Build *b, void *self)
-{
-    Foreach *o = self;
-    o->read = build_compile(b, code_call(b, &container_function, NULL, "%s", code_source(b, o->field)), true);
-    code_set(b, o->field, "%%[0]");
-    o->write = build_compile(b, buf_text(&b->code), false);
-    ConfigNode *list = o->processor->kind == NODE_LIST ? (ConfigNode *)o->processor
-                                                       : node_new(b->arena, NODE_LIST, o->processor->place);
-    if (list != o->processor)
-        node_add(b->arena, list, (ConfigNode *)o->processor);
-    o->steps = build_steps(b->builder, list);
-    steer(b, act_foreach, o);
 }
 
 // ---- Other outputs
@@ -317,7 +227,7 @@ static void lower_reroute(Build *b, void *self)
         o->port = build_output(b->builder, o->destination);
     if (o->table)
         o->mark = build_compile(b, code_format(b, "%%table = %s", code_text(b, o->table)), false);
-    steer(b, act_reroute, o);
+    build_act(b, act_reroute, o);
 }
 
 static Flow act_commit(Passage *run, const Step *step)
@@ -335,7 +245,7 @@ static void lower_commit(Build *b, void *self)
     Reroute *o = self;
     const Port *port = o->destination ? map_get(&b->builder->outputs, str_of(o->destination)) : NULL;
     o->port = port ? *port : UINT32_MAX;
-    steer(b, act_commit, o);
+    build_act(b, act_commit, o);
 }
 
 #define NO_TARGET "no target here has that."
@@ -361,9 +271,6 @@ const Processor flow_processors[] = {
         OPTION(Group, name, OPT_TEXT, NULL, "Its name, or `{{ IngestPipeline \"NAME\" }}`."),
         OPTION(Group, processors, OPT_NODE, NULL, "Or its steps."),
         OPTION(Group, ignore_missing_pipeline, OPT_BOOL, "false", "Do nothing if there is none of that name.")),
-    PROCESSOR(foreach, Foreach, "Runs a step for each item of a list or an object, which it finds in `_ingest._value`, with its index or key in `_ingest._key`. With `ignore_failure`, an item that fails does not stop the others, and `on_failure` runs for it.",
-        OPTION_FIELD(Foreach),
-        OPTION(Foreach, processor, OPT_NODE, NULL, "The step, or a list of them.", .required = true, .alias = "processors")),
     PROCESSOR(reroute, Reroute, "Skips the remaining steps and the routes, and sends the event to the output `ID.DESTINATION`; in a DataStream file, to that target.",
         OPTION(Reroute, destination, OPT_TEXT, NULL, "The output. Without one, the event goes on as before.", .alias = "target"),
         OPTION(Reroute, table, OPT_TEXT, NULL, "Sets `%table`, which a DataStream file's ClickHouse targets follow. May hold templates."),

@@ -186,6 +186,8 @@ static double calculate_real(Operation operation, double x, double y)
     default: break;
     }
     double scale = pow(10, y); // of the decimal places to keep
+    if (y > 0 && (fabs(x) * scale >= 0x1p53 || round(x * scale) / scale == x))
+        return x; // it has no more of them, though 1.1 * 100 is a little over 110
     return (operation == CEIL ? ceil : operation == FLOOR ? floor : round)(x * scale) / scale;
 }
 

@@ -8,6 +8,7 @@
 #include "codec/syslog.h"
 #include "codec/xml.h"
 #include "event/record.h"
+#include "vrl/machine.h"
 #include "vrl/stdlib/collection.h"
 
 // ---- json and xml
@@ -22,23 +23,27 @@ static Value merged(Arena *arena, Value to, Value from)
 {
     if (to.kind != from.kind || !value_is_container(to))
         return value_shared(from);
-    Value both = container_copy(arena, to);
-    for (size_t i = 0; i < container_count(from); i++) {
-        Value item = container_items(from)[i];
-        if (to.kind == VALUE_ARRAY) {
-            array_push(arena, &both, value_shared(item));
-            continue;
-        }
-        Value *place = object_claim(arena, both.object, key_of(from.object->keys[i]));
-        *place = merged(arena, *place, item);
+    if (to.kind == VALUE_ARRAY)
+        return list_append(arena, to, from, true);
+    Object *changes = object_copy(arena, from.object, 0);
+    for (size_t i = 0; i < changes->count; i++) {
+        const Value *old = object_get(to.object, key_of(changes->keys[i]));
+        if (old)
+            changes->values[i] = merged(arena, *old, changes->values[i]);
     }
-    return both;
+    return value_shared(objects_merge(arena, value_shared(to), changes));
 }
 
-static Value run_merge(Call *call, const Value *args) { return merged(call->arena, args[0], args[1]); }
+static Value run_merge(Call *call, const Value *args)
+{
+    field_measure(call, args[1], 0);
+    return ((const Document *)call->prepared)->strategy == CONFLICT_MERGE
+               ? merged(call->arena, args[0], args[1])
+               : objects_merge(call->arena, args[0], args[1].object);
+}
 
 static const Function merge_function = {"merge", .run = run_merge, K_OBJECT,
-                                        PARAMS({"event", K_OBJECT}, {"document", K_OBJECT})};
+                                        PARAMS({"event", K_OBJECT}, {"document", K_OBJECT}), CHANGES_EVENT};
 
 static void place_document(Build *b, const Document *o, const char *document)
 {
@@ -46,10 +51,8 @@ static void place_document(Build *b, const Document *o, const char *document)
         build_error(b, "target_field", "this cannot go with `add_to_root`");
     else if (!o->add_to_root)
         code_set(b, target_of(&o->io), "%s", document);
-    else if (o->strategy == CONFLICT_MERGE)
-        code_line(b, ". = %s", code_call(b, &merge_function, NULL, "., %s", document));
     else
-        code_line(b, ". |= object!(%s)", document);
+        code_line(b, ". = %s", code_call(b, &merge_function, o, "., object!(%s)", document));
 }
 
 static void lower_json(Build *b, void *self)

@@ -80,6 +80,16 @@ bool run_has_staged(const Passage *run, Port port)
 
 // ---- One step
 
+VrlOutcome run_attempt(const Program *program, Arena *arena, Event *event, VrlRun *vrl)
+{
+    ArenaMark mark = arena_mark(arena);
+    size_t used = arena_used(arena);
+    VrlOutcome outcome = vrl_run(program, arena, event, vrl);
+    if (UNLIKELY(outcome == VRL_FAILED) && arena_used(arena) - used > MIB)
+        loop_rewind(arena, mark);
+    return outcome;
+}
+
 Flow run_fail(Passage *run, const Step *step, const char *reason)
 {
     run->culprit = step;
@@ -111,7 +121,7 @@ static NOINLINE Flow explain(Passage *run, const Step *step, const Program *prog
 Flow run_program(Passage *run, const Step *step, const Program *program, Value *result)
 {
     VrlRun vrl;
-    VrlOutcome outcome = vrl_run(program, run->arena, &run->event, &vrl);
+    VrlOutcome outcome = run_attempt(program, run->arena, &run->event, &vrl);
     if (UNLIKELY(outcome != VRL_DONE))
         return outcome == VRL_ABORTED ? FLOW_DROP : explain(run, step, program, &vrl);
     if (UNLIKELY(run->event.body.kind != VALUE_OBJECT))
@@ -206,9 +216,9 @@ Flow run_steps(Passage *run, Steps steps)
 {
     for (size_t i = 0; i < steps.count;) {
         const Step *step = &steps.items[i];
-        if (step->fused && !run->observer) {
+        if (step->fused && step->fused != run->has_failed && !run->observer) {
             VrlRun vrl;
-            VrlOutcome outcome = vrl_run(step->fused, run->arena, &run->event, &vrl);
+            VrlOutcome outcome = run_attempt(step->fused, run->arena, &run->event, &vrl);
             if (outcome == VRL_ABORTED)
                 return FLOW_DROP;
             if (LIKELY(outcome == VRL_DONE)) {

@@ -44,9 +44,9 @@ typedef struct {
     const char *last_group;
     const Value *own_ingest; // the event's own `_ingest`, while ours hides it
     size_t scopes;           // of ours
-    size_t loops;            // how many of those are a `foreach`
 
-    const Step *culprit; // after FLOW_FAILED
+    const Program *has_failed; // on this event already, so it is not worth trying; or NULL
+    const Step *culprit;       // after FLOW_FAILED
     const char *reason;
 
     Observer *observer; // or NULL
@@ -77,6 +77,10 @@ typedef struct {
     Step self;            // has its condition and its handling of failures
     size_t weight, depth; // with those that it calls
 } StepPipeline;
+
+// vrl_run(), but a failure gives its memory back, as the steps of the program are tried again one by one.
+VrlOutcome run_attempt(const Program *program, Arena *arena, Event *event, VrlRun *vrl);
+void loop_rewind(Arena *arena, ArenaMark mark); // arena_rewind() for an arena in which a `foreach` may be under way
 
 Flow run_pipeline(Passage *run, const StepPipeline *pipeline);
 Flow run_steps(Passage *run, Steps steps);

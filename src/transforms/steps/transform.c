@@ -105,7 +105,7 @@ static NOINLINE void drop_unmatched(PipelineTransform *t, Work *work)
 static NOINLINE void walk(PipelineTransform *t, Work *work, const Event *event)
 {
     Copy first_copies[4];
-    Passage run = {work_arena(work), *event, .copies = {first_copies, 0, COUNT(first_copies)},
+    Passage run = {work_arena(work), *event, .copies = {first_copies, 0, COUNT(first_copies)}, .has_failed = t->whole,
                    .observer = work_observer(work)};
     // `final` holds for the pipelines further on too, so it leaves a mark in the metadata.
     Segment final = {t->final_key};
@@ -147,7 +147,7 @@ static void pipeline_apply(void *self, Work *work, const Event *event)
     }
     Event changed = *event;
     VrlRun run;
-    VrlOutcome outcome = is_plain && t->whole ? vrl_run(t->whole, work_arena(work), &changed, &run) : VRL_FAILED;
+    VrlOutcome outcome = is_plain && t->whole ? run_attempt(t->whole, work_arena(work), &changed, &run) : VRL_FAILED;
     if (outcome == VRL_DONE)
         work_emit(work, PORT_MAIN, &changed);
     else if (outcome == VRL_ABORTED)
