@@ -2,7 +2,7 @@
 //
 // A client sends one request, an object with a `command`, and gets objects back:
 //
-//     config    one: what monitor.h's monitor_describe() gives, and `pid`, `version` and `loaded`
+//     config    one: what monitor.h's monitor_describe() gives, and `pid`, `version`, `loaded` and `page`
 //     status    as monitor/status.h has it: one, or with `interval_ms` one for each, until the client hangs up
 //     replay    one, when that is done: `taken`, `stranded` and `remaining`
 //     tap       one for each interval, until the client hangs up: `events`, and perhaps a `warning`

@@ -106,6 +106,9 @@ static void print_status(Buf *out, Value status)
         control_number(status, "pid"), (int)(up / 3600), (int)(up / 60 % 60), (int)(up % 60),
         100 * control_number(status, "cpu"), number_as_bytes((uint64_t)control_number(status, "memory_bytes")).text,
         number_as_bytes((uint64_t)control_number(status, "spool_bytes")).text, control_number(status, "rejects"));
+    const char *page = control_text(out->arena, status, "page");
+    if (page)
+        buf_format(out, "The status page is at %s\n", page);
     Value components = control_member(status, "components"), targets = control_member(status, "targets");
     Value warnings = control_member(status, "warnings");
     print_rows(out, components, component_columns, COUNT(component_columns));

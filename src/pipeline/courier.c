@@ -277,7 +277,8 @@ int64_t sink_open(Sink *sink)
     if (sink->open_due_ms > monotonic_ms())
         return sink->open_due_ms;
     Error err;
-    if (!sink->type->open || sink->type->open(sink->component->self, &err))
+    sink->is_unbound = sink->type->open && !sink->type->open(sink->component->self, &err);
+    if (!sink->is_unbound)
         return sink->open_due_ms = NO_DEADLINE;
     if (sink->commons->has_started) {
         report_reopening(&sink->open_gate, sink->component->id, &err);
@@ -374,7 +375,8 @@ SinkStatus sink_status(Sink *sink)
 {
     AUTO(arena_free) Arena arena = {0};
     LOCK(&sink->lock);
-    SinkStatus status = {sink->deliveries, .troubled = sink->troubled, .oldest = INT64_MAX, .timing = &sink->timing};
+    SinkStatus status = {sink->deliveries, .troubled = sink->troubled, .oldest = INT64_MAX, .timing = &sink->timing,
+                         .is_unbound = sink->is_unbound};
     VEC_EACH (prefix, &sink->prefixes) {
         LaneSizes lanes = spool_lanes(sink->commons->spool, *prefix, &arena);
         VEC_EACH (lane, &lanes) {

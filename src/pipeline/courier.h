@@ -52,6 +52,7 @@ struct Sink {
     LogGate shedding_gate, open_gate;
     Timing timing;
     int64_t open_due_ms;
+    _Atomic bool is_unbound;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;

@@ -262,7 +262,10 @@ static bool run_patiently(Source *source, Error *err)
         if (!source->is_reloaded || err->kind != ERR_RETRY || source->syncer.submitted > 0)
             return false;
         report_reopening(&gate, source->id, err);
-        if (!source_wait(source, NULL, 0, REOPEN_MS))
+        source->stage->unbound_until_ms = NO_DEADLINE;
+        bool goes_on = source_wait(source, NULL, 0, REOPEN_MS);
+        source->stage->unbound_until_ms = monotonic_ms() + REOPEN_MS; // a try that lasts this long has worked
+        if (!goes_on)
             break;
     }
     return true;

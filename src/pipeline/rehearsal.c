@@ -40,6 +40,7 @@ static Stage *stage_for(const Component *component, const Rehearsal *rehearsal, 
     }
     Stage *stage = NEW(Stage);
     stage->wired = stage->running = component;
+    stage->is_rehearsed = true;
     stage->tick_due_ms = monotonic_ms() + component->tick_ms;
     return stage;
 }

@@ -51,7 +51,9 @@ void reject_keep(Buf *out, const Reject *reject)
 
     char id[256] = {0};
     mem_copy(id, reject->component.ptr, MIN(reject->component.len, sizeof id - 1));
-    log_folded(id, reject_cause(reject), "rejected an event, kept for `millrace rejects list`: %s", fault->reason);
+    log_folded(id, reject_cause(reject), "%s: %s",
+               reject->is_rehearsed ? "would reject an event" : "rejected an event, kept for `millrace rejects list`",
+               fault->reason);
 }
 
 static Value member(Value record, const char *name)

@@ -15,6 +15,8 @@ typedef struct {
     Str replay_at;   // the remap that failed earlier, if that is why; `event` is then as that remap got it
     Str replay_to;   // the only sink that missed it
     Str destination; // for a row that was already bound for a table
+
+    bool is_rehearsed; // so nothing will store it
 } Reject;
 
 // For one of `count` events that are made from this one. Replaying each from its remap would repeat the others.

@@ -39,6 +39,8 @@ typedef struct {
     Deliveries deliveries; // of its sinks that have stopped
     Timing timing;
     Probe *probe;
+    bool is_rehearsed;
+    _Atomic int64_t unbound_until_ms; // a source counts as waiting for its address until then
 
     pthread_mutex_t tally_lock;
     Tally tally;
@@ -146,6 +148,7 @@ typedef struct {
     size_t troubled;      // destinations in an outage
     int64_t oldest;       // Unix seconds, if any rows wait
     const Timing *timing; // of its senders
+    bool is_unbound;      // it is waiting for its address
 } SinkStatus;
 SinkStatus sink_status(Sink *sink);
 

@@ -56,6 +56,8 @@ static void read_stage(void *context, Readings *out)
         tally.sent = earlier->delivered + now->delivered;
         tally.rejected += earlier->rejected + now->rejected;
     }
+    if (status.is_unbound || monotonic_ms() < stage->unbound_until_ms)
+        add(out, about, "component_not_listening", METER_GAUGE, 1);
     add(out, about, "component_received_events_total", METER_COUNTER, tally.received);
     add(out, about, "component_sent_events_total", METER_COUNTER, tally.sent);
     add(out, about, "component_errors_total", METER_COUNTER, tally.rejected);

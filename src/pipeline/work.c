@@ -172,6 +172,7 @@ void work_reject(Work *work, const Event *event, Fault fault)
                      .destination = work->destination};
     if (station->encoder)
         reject_trace_back(&reject);
+    reject.is_rehearsed = station->stage->is_rehearsed;
     reject_keep(&work->rejects, &reject);
     work->reject_count++;
     station->tally.rejected++;

@@ -142,3 +142,12 @@ def test_schema_says_when_it_knows_nothing(millrace, db):
         "give a file of sample events"
         in millrace.run("schema", "-c", config(millrace, db, {"type": "stdin"}), code=1).stderr
     )
+
+
+def test_it_does_not_say_that_it_keeps_a_reject(millrace):
+    config = {
+        "sources": {"in": {"type": "stdin", "decoding": {"codec": "json"}}},
+        "sinks": {"out": {"type": "blackhole", "inputs": ["in"]}},
+    }
+    log = millrace.run("--dry-run", "-c", millrace.config(config), stdin="{\n", code=1).stderr
+    assert "in: would reject an event: " in log and "rejects list" not in log

@@ -12,6 +12,7 @@ import socket
 import stat
 import subprocess
 from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -30,6 +31,19 @@ def get(port, path, headers=None, method="GET"):
     answer = response.status, response.read().decode(), response.headers
     connection.close()
     return answer
+
+
+def link(process):
+    """The latest in the log."""
+    return re.findall(r"page is at (http://[\d.:]+/#\w+)", process.stderr)[-1]
+
+
+def read(process, path):
+    """As the page's script does."""
+    url = urlsplit(link(process))
+    code, body, _ = get(url.port, path, {"Authorization": f"Bearer {url.fragment}"})
+    assert code == 200
+    return json.loads(body)
 
 
 def start(millrace, sink=None, *arguments, **more):
@@ -171,18 +185,54 @@ def test_top_leaves_the_terminal_as_it_found_it(millrace):
 
 def test_other_sites_cannot_read_the_page_and_nobody_can_write(millrace):
     port = free_port()
-    start(millrace, api=api(port, hosts=["collector"]))
+    process = start(millrace, api=api(port, hosts=["collector"]))
+    key = {"Authorization": f"Bearer {urlsplit(link(process)).fragment}"}
     for path in ("/", "/status", "/metrics"):
         for host in (f"127.0.0.1:{port}", f"[::1]:{port}", "LOCALHOST", f"collector:{port}"):
-            code, _, headers = get(port, path, {"Host": host})
+            code, _, headers = get(port, path, key | {"Host": host})
             assert code == 200 and "Access-Control-Allow-Origin" not in headers
             assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
         for host in (f"other.example:{port}", "localhost.other.example", "127.0.0.1.other.example", ""):
-            assert get(port, path, {"Host": host})[0] == 403
-    assert get(port, "/status", {"Sec-Fetch-Site": "cross-site"})[0] == 403
+            assert get(port, path, key | {"Host": host})[0] == 403
+    assert get(port, "/status", key | {"Sec-Fetch-Site": "cross-site"})[0] == 403
     assert get(port, "/status", method="POST")[0] == 405
     assert get(port, "/health", {"Host": "other.example"})[:2] == (200, '{"ok":true}\n')
-    assert "digest" not in get(port, "/status")[1]
+    assert "digest" not in str(read(process, "/status"))
+
+
+def test_without_the_links_key_nothing_of_an_event_is_served(millrace):
+    port = free_port()
+    process = start(millrace, api=api(port))
+    process.send("private words\n")
+    wait_until(lambda: read(process, "/status")["recent_rejects"])
+    assert link(process) in millrace.run("top", "-i", 1).stdout
+    earlier = urlsplit(link(process)).fragment
+    process.stop()
+
+    process = start(millrace, api=api(port))
+    assert read(process, "/status")["recent_rejects"] and len(earlier) == 32
+    for headers in ({}, {"Authorization": "Bearer "}, {"Authorization": f"Bearer {earlier}"}):
+        assert [get(port, path, headers)[0] for path in ("/status", "/charts/15m")] == [403, 403]
+    for path in ("/", "/page.js", "/metrics", "/health"):
+        code, body, _ = get(port, path)
+        assert code == 200 and "private" not in body and urlsplit(link(process)).fragment not in body
+
+
+@pytest.mark.parametrize(
+    ("section", "listener"),
+    [("sources", {"type": "http_server"}), ("sinks", {"type": "prometheus_exporter", "inputs": ["own"]})],
+)
+def test_health_names_a_listener_for_as_long_as_it_waits_for_its_port(millrace, section, listener):
+    port = free_port()
+    process = start(millrace, api=api(port))
+    config = json.loads((millrace.folder / "config.yaml").read_text())
+    config["sources"]["own"] = {"type": "internal_metrics"}
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        config[section]["late"] = listener | {"address": f"127.0.0.1:{holder.getsockname()[1]}"}
+        millrace.config(config)
+        process.popen.send_signal(signal.SIGHUP)
+        wait_until(lambda: get(port, "/health")[:2] == (503, '{"not_listening":["late"],"ok":false}\n'))
+    wait_until(lambda: get(port, "/health")[0] == 200)
 
 
 @pytest.mark.threaded
@@ -194,7 +244,7 @@ def test_a_reload_moves_the_page_and_a_taken_port_stops_nothing(millrace):
     millrace.config(json.loads(file.read_text().replace('"rest"', '"others"')) | {"api": api(port)})
     process.popen.send_signal(signal.SIGHUP)
     process.wait_for("reloaded")
-    assert component(json.loads(get(port, "/status")[1]), "others")["type"] == "blackhole"
+    assert component(read(process, "/status"), "others")["type"] == "blackhole"
     process.stop()
 
 
@@ -203,7 +253,7 @@ def test_rejects_are_logged_once_for_each_cause_shown_and_measured(millrace, db)
     process = start(millrace, table_sink(db), "--log-format", "json", api=api(port), expire_metrics_secs=1)
     process.send(lines(*({"status": 500, "size": 300 + i} for i in range(50)), {"status": 70000}, {"status": 500}))
     wait_until(lambda: re.search(r'sent_events_total{component_id="out".*} 1\n', get(port, "/metrics")[1]))
-    causes = wait_until(lambda: json.loads(get(port, "/status")[1])["recent_rejects"])
+    causes = wait_until(lambda: read(process, "/status")["recent_rejects"])
     assert [(each["column"], each["count"]) for each in causes] == [("status", 1), ("size", 50)]
 
     metrics = get(port, "/metrics")[1]
@@ -243,11 +293,11 @@ def test_the_alerts_fire_for_an_old_backlog_and_for_rejects(tmp_path):
 def start_without_config(millrace):
     process = millrace.start("run")
     process.wait_for("No config was given")
-    return process, int(re.findall(r"page is at http://127.0.0.1:(\d+)/", process.stderr)[0])
+    return process
 
 
-def charted(port, span):
-    answer = json.loads(get(port, f"/charts/{span}")[1])
+def charted(process, span):
+    answer = read(process, f"/charts/{span}")
     assert "error" not in answer
     return {line: value for line, _, value in answer.get("points", [])}
 
@@ -258,19 +308,19 @@ def test_with_no_config_the_page_charts_this_host_even_if_its_port_is_taken(mill
         with contextlib.suppress(OSError):  # it is taken already
             taken.bind(("127.0.0.1", 8686))
             taken.listen()
-        process, port = start_without_config(millrace)
-    wait_until(lambda: "cpu_idle" in charted(port, "15m"))
-    values = charted(port, "15m")
+        process = start_without_config(millrace)
+    wait_until(lambda: "cpu_idle" in charted(process, "15m"))
+    values = charted(process, "15m")
     assert values["memory_total_bytes"] == float(
         millrace.query("SELECT any(value) FROM metrics WHERE metric_name = 'memory_total_bytes'")
     )
     cpus = float(millrace.query("SELECT any(value) FROM metrics WHERE metric_name = 'logical_cpus'"))
     assert 0 <= values["cpu_idle"] < cpus * 2
-    wait_until(lambda: "memory_total_bytes" in charted(port, "7d"))
+    wait_until(lambda: "memory_total_bytes" in charted(process, "7d"))
     process.stop()
 
 
-def render(millrace, port):
+def render(millrace, url):
     """The page's markup once its script has run."""
     command = [BROWSER, "--headless", f"--user-data-dir={millrace.folder}/browser"]
     command += ["--no-sandbox"] * (os.geteuid() == 0)
@@ -278,24 +328,26 @@ def render(millrace, port):
         "--disable-background-networking",
         "--virtual-time-budget=3000",
         "--dump-dom",
-        f"http://127.0.0.1:{port}/",
+        url,
     ]
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
 
 @in_browser
 def test_a_browser_draws_the_charts(millrace):
-    _, port = start_without_config(millrace)
-    wait_until(lambda: "cpu_idle" in charted(port, "15m"))
-    page = render(millrace, port)
+    process = start_without_config(millrace)
+    wait_until(lambda: "cpu_idle" in charted(process, "15m"))
+    page = render(millrace, link(process))
     assert re.search(r"[\d.]+%</b><small>busy", page) and re.search(r"iB</b><small>in use", page)
     assert ">Running<" in page and "host_metrics source" in page
 
 
 @in_browser
 def test_a_browser_shows_a_reject_as_text(millrace, db):
-    port = free_port()
-    start(millrace, table_sink(db), api=api(port)).send(lines({"status": 500, "size": "<i>large</i>"}))
-    wait_until(lambda: json.loads(get(port, "/status")[1])["recent_rejects"])
-    page = render(millrace, port)
+    process = start(millrace, table_sink(db), api=api(free_port()))
+    process.send(lines({"status": 500, "size": "<i>large</i>"}))
+    wait_until(lambda: read(process, "/status")["recent_rejects"])
+    page = render(millrace, link(process))
     assert "&lt;i&gt;large&lt;/i&gt;" in page and "<i>" not in page and ">1 rejected<" in page
+    page = render(millrace, link(process).partition("#")[0])
+    assert "Open this run's link" in page and "large" not in page

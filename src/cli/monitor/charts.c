@@ -1,9 +1,10 @@
 #include "cli/monitor/charts.h"
 
 #include "cli/control.h"
+#include "clickhouse/link.h"
 #include "clickhouse/sql.h"
 #include "codec/json.h"
-#include "sinks/clickhouse/sink.h"
+#include "sinks/clickhouse/advice.h"
 
 #include <inttypes.h>
 
@@ -16,8 +17,7 @@ static const struct {
 
 struct Charts {
     const ClickHouse *sink;
-    Embedded *embedded;
-    Client *client;
+    Link link;
     Cancel *cancel;
 
     pthread_mutex_t lock;
@@ -48,19 +48,6 @@ struct Charts {
     " WINDOW w AS (PARTITION BY n, g ORDER BY step))"                                                           \
     " WHERE NOT is_counter OR (at0 > 0 AND v >= v0) GROUP BY line, step ORDER BY step"
 
-static bool open_client(Charts *charts, Error *err)
-{
-    const ClickHouse *sink = charts->sink;
-    const Endpoint *endpoint = sink->endpoints.items;
-    if (endpoint->embedded) {
-        if (!(charts->embedded = embedded_start(sink->globals->data_dir, sink->globals->embedded.memory_bytes, err)))
-            return false;
-        endpoint = embedded_endpoint(charts->embedded, TRANSPORT_NATIVE);
-    }
-    charts->client = client_new(endpoint, TIMEOUT_MS, charts->cancel);
-    return true;
-}
-
 static Value ask(Charts *charts, Arena *arena, int64_t seconds)
 {
     Str table = charts->sink->only_destination;
@@ -71,8 +58,11 @@ static Value ask(Charts *charts, Arena *arena, int64_t seconds)
     Str sql = str_of(arena_format(arena, CHARTS_SQL, step, STR_ARG(table), buf_text(&host), now - seconds));
     Rows rows = {0};
     Failure failure = {0};
-    if ((!charts->client && !open_client(charts, &failure.error)) ||
-        (!client_select(charts->client, sql, (TextMap){0}, arena, &rows, &failure) &&
+    const Globals *globals = charts->sink->globals;
+    if ((!charts->link.client &&
+         !link_open(&charts->link, charts->sink->endpoints.items, globals->data_dir, globals->embedded.memory_bytes,
+                    TIMEOUT_MS, charts->cancel, &failure.error)) ||
+        (!client_select(charts->link.client, sql, (TextMap){0}, arena, &rows, &failure) &&
          failure.code != CODE_UNKNOWN_TABLE))
         return RECORD(arena, {"error", value_string(arena_copy(arena, str_of(failure.error.text)))});
     Value points = array_new(arena, rows.count);
@@ -118,8 +108,8 @@ bool charts_print(Charts *charts, Str name, Buf *out)
 
 static bool stores_host_metrics(const Component *component)
 {
-    if (component->type->kind != COMPONENT_SINK || strcmp(component->type->name, "clickhouse") != 0 ||
-        ((const ClickHouse *)component->self)->only_destination.len == 0)
+    const ClickHouse *sink = as_clickhouse(component);
+    if (!sink || sink->only_destination.len == 0)
         return false;
     VEC_EACH (input, &component->inputs)
         if (strcmp(input->from->type->name, "host_metrics") == 0)
@@ -149,9 +139,7 @@ void charts_free(Charts *charts)
     pthread_mutex_unlock(&charts->lock);
     if (has_thread)
         pthread_join(charts->thread, NULL);
-    if (charts->client)
-        client_free(charts->client);
-    embedded_stop(charts->embedded);
+    link_close(&charts->link);
     cancel_free(charts->cancel);
     for (size_t i = 0; i < COUNT(spans); i++)
         buf_free(&charts->answers[i].json);

@@ -84,6 +84,14 @@ static void describe(Monitor *monitor)
     object_set(arena, config, KEY("loaded"), value_timestamp(timestamp_now()));
 }
 
+static void show(Monitor *monitor)
+{
+    page_show(monitor->page, monitor->graph, monitor->config);
+    LOCK(&monitor->lock);
+    object_set(&monitor->arena, monitor->config.object, KEY("page"),
+               text_or_null(page_link(monitor->page, &monitor->arena)));
+}
+
 static Value read_shared(Monitor *monitor, Arena *arena, const Value *shared)
 {
     LOCK(&monitor->lock);
@@ -171,7 +179,7 @@ Monitor *monitor_open(Pipeline *pipeline, const Graph *graph)
     *monitor = (Monitor){pipeline, graph, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     monitor->page = page_new(pipeline_spool(pipeline));
     describe(monitor);
-    page_show(monitor->page, graph, monitor->config);
+    show(monitor);
     Error err;
     if (!(monitor->control = control_server_open(graph->config->globals.data_dir, serve, monitor, &err)))
         log_warn(NULL, "%s. For `top`, `tap` and live replays, keep the data folder on a local disk", err.text);
@@ -186,7 +194,7 @@ bool monitor_reload(Monitor *monitor, Graph *graph, Error *err)
         monitor->graph = graph;
         describe(monitor);
     }
-    page_show(monitor->page, monitor->graph, monitor->config);
+    show(monitor);
     return ok;
 }
 

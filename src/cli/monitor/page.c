@@ -1,5 +1,6 @@
 #include "cli/monitor/page.h"
 
+#include "base/encoding.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "cli/control.h"
@@ -12,17 +13,20 @@
 #include <arpa/inet.h>
 
 enum { DEFAULT_PORT = 8686, SPARE_PORTS = 9, MAX_CONNECTIONS = 256, FRESH_MS = 900, FORGET_MS = 10000 };
+#define BEARER "Bearer "
 
 // CMake turns the files of web/ into these.
 #include <page_css.h>
 #include <page_html.h>
 #include <page_js.h>
+#include <sodium.h>
 
 struct Page {
     Spool *spool;
     HttpServer *server;
     HttpServerOptions options;
     Buf asked, address; // `asked` is api.address, and may be empty
+    Buf authorization;  // "Bearer KEY"
     _Atomic bool is_stopping;
 
     pthread_mutex_t lock;
@@ -50,6 +54,21 @@ static bool is_own_name(Page *page, Arena *arena, Str host)
         if (str_eq_nocase(name, as_str(array_items(page->hosts)[i])))
             return true;
     return false;
+}
+
+// Loopback is open to every user of the host, and the status quotes events: in reasons, warnings and servers' errors.
+// The key is new for each run, and opens no more than the log that names it has in it anyway. In the link it follows a
+// "#", so browsers keep it out of requests and referrers, and page.js sends it.
+static bool has_key(const Page *page, const Exchange *exchange)
+{
+    Str given = exchange_header(exchange, "authorization"), wanted = buf_str(&page->authorization);
+    return given.len == wanted.len && sodium_memcmp(given.ptr, wanted.ptr, wanted.len) == 0;
+}
+
+const char *page_link(const Page *page, Arena *arena)
+{
+    Str key = str_skip(buf_str(&page->authorization), strlen(BEARER));
+    return page->server ? arena_format(arena, "http://%s/#%.*s", page->address.ptr, STR_ARG(key)) : NULL;
 }
 
 static int admit(void *context, const Exchange *exchange, Error *why)
@@ -107,6 +126,17 @@ static bool print_charts(Page *page, Str span, Buf *out)
     return page->charts && charts_print(page->charts, span, out);
 }
 
+static bool print_health(const Page *page, Buf *out)
+{
+    AUTO(arena_free) Arena arena = {0};
+    Value waiting = status_not_listening(&arena);
+    bool is_well = !page->is_stopping && waiting.len == 0;
+    json_print(out,
+               RECORD(&arena, {"ok", value_bool(is_well)}, {"not_listening", waiting.len ? waiting : value_null()}));
+    buf_add_char(out, '\n');
+    return is_well;
+}
+
 static void serve(void *context, Exchange *exchange)
 {
     Page *page = context;
@@ -119,12 +149,14 @@ static void serve(void *context, Exchange *exchange)
     } else if (str_is(path, "/page.js")) {
         answer(exchange, 200, "text/javascript; charset=utf-8", (Str){(const char *)page_js, sizeof page_js});
     } else if (str_is(path, "/health")) {
-        bool is_stopping = page->is_stopping;
-        answer(exchange, is_stopping ? 503 : 200, "application/json",
-               is_stopping ? STR("{\"ok\":false}\n") : STR("{\"ok\":true}\n"));
+        bool is_well = print_health(page, &body);
+        answer(exchange, is_well ? 200 : 503, "application/json", buf_str(&body));
     } else if (str_is(path, "/metrics")) {
         status_print_metrics(&body);
         answer(exchange, 200, PROMETHEUS_CONTENT_TYPE, buf_str(&body));
+    } else if (!has_key(page, exchange)) {
+        answer(exchange, 403, NULL,
+               STR("/metrics and /health are open; for the rest, use the link that the log or `millrace top` gives\n"));
     } else if (str_is(path, "/status")) {
         json_print(&body, current_status(page));
         answer(exchange, 200, "application/json", buf_str(&body));
@@ -145,7 +177,13 @@ static bool try_listen(Page *page, Error *err)
 
 static void start_server(Page *page, const char *address)
 {
+    AUTO(arena_free) Arena arena = {0};
     Error err;
+    unsigned char key[16];
+    arc4random_buf(key, sizeof key);
+    page->authorization.len = 0;
+    buf_add_text(&page->authorization, BEARER);
+    hex_encode(&page->authorization, (Str){(const char *)key, sizeof key});
     page->asked.len = 0;
     buf_add_text(&page->asked, address ? address : "");
     for (int spare = 0; spare <= (address ? 0 : SPARE_PORTS); spare++) {
@@ -157,10 +195,10 @@ static void start_server(Page *page, const char *address)
         if (!try_listen(page, &err))
             continue;
         if (spare > 0)
-            log_warn("api", "port %d is taken, so the status page is at http://%s/; set api.address to choose",
-                     DEFAULT_PORT, page->address.ptr);
+            log_warn("api", "port %d is taken, so the status page is at %s (api.address chooses another)", DEFAULT_PORT,
+                     page_link(page, &arena));
         else
-            log_info("api", "the status page is at http://%s/", page->address.ptr);
+            log_info("api", "the status page is at %s", page_link(page, &arena));
         return;
     }
     log_error("api", "running without the status page, /metrics and /health: %s. Set api.address to a free port",
@@ -219,5 +257,6 @@ void page_free(Page *page)
     arena_free(&page->status_arena);
     buf_free(&page->asked);
     buf_free(&page->address);
+    buf_free(&page->authorization);
     free(page);
 }

@@ -13,3 +13,5 @@ void page_free(Page *page);
 // or stops to suit it. If it cannot listen, the log says so.
 void page_show(Page *page, const Graph *graph, Value config);
 void page_hide(Page *page, bool is_stopping); // the server goes on, without charts
+
+const char *page_link(const Page *page, Arena *arena); // with its key; NULL if there is no page

@@ -145,7 +145,7 @@ static Value latest_warnings(Arena *arena)
     return array_of(arena, array_items(all.list) + all.list.len - count, count);
 }
 
-// It could help to guess a password, and the page has no login.
+// It could help to guess a password.
 static void remove_digest(Arena *arena, Value row)
 {
     size_t index;
@@ -182,6 +182,16 @@ Value status_read(Arena *arena, Value config, Spool *spool, Value before)
     map_free(&survey.rows);
     map_free(&survey.earlier_rows);
     return status;
+}
+
+Value status_not_listening(Arena *arena)
+{
+    Value ids = array_new(arena, 0);
+    Readings readings = meters_read(arena);
+    VEC_EACH (reading, &readings)
+        if (strcmp(reading->name, "component_not_listening") == 0)
+            array_push(arena, &ids, text_or_null(reading->component));
+    return ids;
 }
 
 // The last blocks of the lane, as far back as holds enough rejects without being much to read.

@@ -11,4 +11,6 @@ Value status_read(Arena *arena, Value config, Spool *spool, Value before);
 // The latest rejects, newest first and without their events, with a count for each cause.
 Value status_rejects(Arena *arena, Spool *spool);
 
+Value status_not_listening(Arena *arena); // the ids of those that wait for an address that is taken
+
 void status_print_metrics(Buf *out); // for Prometheus

@@ -247,8 +247,9 @@ function drawCharts() {
 // Asking
 
 async function get(path) {
-  const response = await fetch(path, { signal: AbortSignal.timeout(10000) });
-  if (!response.ok) throw new Error(await response.text());
+  const headers = { authorization: `Bearer ${location.hash.slice(1)}` };
+  const response = await fetch(path, { headers, signal: AbortSignal.timeout(10000) });
+  if (!response.ok) throw response;
   return response.json();
 }
 
@@ -265,10 +266,13 @@ async function poll() {
   setTimeout(poll, POLL_MS);
   if (poll.isBusy || (document.hidden && statuses.length > 0)) return;
   poll.isBusy = true;
-  const status = await get("status").catch(() => null);
+  let problem = "No answer: has millrace stopped?";
+  const status = await get("status").catch((failure) => {
+    if (failure.status === 403) problem = "Open this run's link, from its log or from millrace top";
+  });
   poll.isBusy = false;
   document.body.classList.toggle("lost", !status);
-  if (!status) return setVerdict("bad", "No answer: has millrace stopped?");
+  if (!status) return setVerdict("bad", problem);
   remember(status);
   drawStatus(status);
   if (status.has_charts) refreshCharts();
