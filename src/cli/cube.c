@@ -84,8 +84,7 @@ bool cubes_find(const CubeFlags *flags, Graph *graph, Cubes *cubes, Error *err)
         return fail(err, ERR_CONFIG, "--to and --name are for a file of `cubes`; this config names its own sinks");
     VEC_EACH (item, &graph->components) {
         const Component *sink = *item, *source;
-        if (sink->type->kind == COMPONENT_SINK && strcmp(sink->type->name, "clickhouse") == 0 &&
-            ((ClickHouse *)sink->self)->cube && (source = cube_source(sink)) &&
+        if (as_clickhouse(sink) && as_clickhouse(sink)->cube && (source = cube_source(sink)) &&
             source->type == &prometheus_query_source.component)
             VEC_PUSH_IN(&graph->config->arena, cubes,
                         (Cube){sink->self, source->self, sink->inputs.items[0].from == source});
@@ -95,35 +94,24 @@ bool cubes_find(const CubeFlags *flags, Graph *graph, Cubes *cubes, Error *err)
                 "the config has no cube: a clickhouse sink with `cube`, fed by one prometheus_query source");
 }
 
-bool cube_connect(const Cube *cube, int64_t timeout_ms, CubeLink *link, Error *err)
+bool cube_connect(const Cube *cube, int64_t timeout_ms, Link *link, Error *err)
 {
     const Globals *globals = cube->sink->globals;
-    *link = (CubeLink){0};
-    if (cube->sink->endpoint->embedded &&
-        !(link->embedded = embedded_start(globals->data_dir, globals->embedded.memory_bytes, err)))
-        return false;
-    link->client = client_new(
-        link->embedded ? embedded_endpoint(link->embedded, TRANSPORT_NATIVE) : cube->sink->endpoint, timeout_ms, NULL);
-    return true;
+    return link_open(link, cube->sink->endpoint, globals->data_dir, globals->embedded.memory_bytes, timeout_ms, NULL,
+                     err);
 }
 
-void cube_disconnect(CubeLink *link)
-{
-    if (link->client)
-        client_free(link->client);
-    embedded_stop(link->embedded);
-}
-
-bool cube_extent(const Cube *cube, CubeLink *link, int64_t *first, int64_t *last, Error *err)
+bool cube_extent(const Cube *cube, Client *client, int64_t *first, int64_t *last, Error *err)
 {
     AUTO(arena_free) Arena arena = {0};
     Str table = cube->sink->only_destination;
     const char *sql = arena_format(
         &arena, "SELECT count(), toInt64(min(" CUBE_TIME ")), toInt64(max(" CUBE_TIME ")) FROM %.*s", STR_ARG(table));
     Rows rows = {0};
-    if (!client_select(link->client, str_of(sql), (TextMap){0}, &arena, &rows, &link->failure) &&
-        link->failure.code != CODE_UNKNOWN_TABLE && link->failure.code != CODE_UNKNOWN_DATABASE)
-        return fail(err, ERR_FATAL, "%s: %s", cube->sink->endpoint->shown, link->failure.error.text);
+    Failure failure;
+    if (!client_select(client, str_of(sql), (TextMap){0}, &arena, &rows, &failure) &&
+        failure.code != CODE_UNKNOWN_TABLE && failure.code != CODE_UNKNOWN_DATABASE)
+        return fail(err, ERR_FATAL, "%s: %s", cube->sink->endpoint->shown, failure.error.text);
     bool has_rows = rows.count > 0 && rows.cells[0].integer > 0;
     *first = has_rows ? rows.cells[1].integer : NO_TIME;
     *last = has_rows ? rows.cells[2].integer : NO_TIME;

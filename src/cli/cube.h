@@ -2,8 +2,9 @@
 #pragma once
 
 #include "cli/command.h"
+#include "clickhouse/link.h"
 #include "dialects/platon.h"
-#include "sinks/clickhouse/sink.h"
+#include "sinks/clickhouse/advice.h"
 #include "sources/prometheus_query/query.h"
 
 // What these give wins over the config.
@@ -39,18 +40,10 @@ typedef VEC(Cube) Cubes;
 // In the config's arena. Fails if there are none.
 bool cubes_find(const CubeFlags *flags, Graph *graph, Cubes *cubes, Error *err);
 
-// A connection to a cube's server, for which the embedded one is started.
-typedef struct {
-    Client *client;
-    Embedded *embedded;
-    Failure failure;
-} CubeLink;
-
-bool cube_connect(const Cube *cube, int64_t timeout_ms, CubeLink *link, Error *err);
-void cube_disconnect(CubeLink *link);
+bool cube_connect(const Cube *cube, int64_t timeout_ms, Link *link, Error *err);
 
 // The first and last time in the table, or NO_TIME if it is empty or missing.
-bool cube_extent(const Cube *cube, CubeLink *link, int64_t *first, int64_t *last, Error *err);
+bool cube_extent(const Cube *cube, Client *client, int64_t *first, int64_t *last, Error *err);
 
 // Platon's commands are `generate cube` and `delete cube`, so that word may follow ours, and no other.
 bool cube_check_noun(const Invocation *call, Error *err);

@@ -5,11 +5,12 @@
 static bool drop(const Cube *cube, Arena *arena, Error *err)
 {
     Str table = cube->sink->only_destination;
-    AUTO(cube_disconnect) CubeLink link;
+    AUTO(link_close) Link link;
+    Failure failure;
     if (!cube_connect(cube, 0, &link, err))
         return false;
-    AUTO(schema_release) Schema *schema = schema_fetch(link.client, destination_name(arena, table), &link.failure);
-    if (!schema && link.failure.code == CODE_UNKNOWN_TABLE) {
+    AUTO(schema_release) Schema *schema = schema_fetch(link.client, destination_name(arena, table), &failure);
+    if (!schema && failure.code == CODE_UNKNOWN_TABLE) {
         printf("There is no table %.*s.\n", STR_ARG(table));
         return true;
     }
@@ -17,8 +18,8 @@ static bool drop(const Cube *cube, Arena *arena, Error *err)
         return fail(err, ERR_FATAL, "%.*s has no column `" CUBE_TIME "`, so it is no cube, and was left alone",
                     STR_ARG(table));
     if (!schema || !client_execute(link.client, str_of(arena_format(arena, "DROP TABLE %.*s SYNC", STR_ARG(table))),
-                                   (TextMap){0}, &link.failure))
-        return fail(err, ERR_FATAL, "%s: %s", cube->sink->endpoint->shown, link.failure.error.text);
+                                   (TextMap){0}, &failure))
+        return fail(err, ERR_FATAL, "%s: %s", cube->sink->endpoint->shown, failure.error.text);
     printf("Dropped %.*s.\n", STR_ARG(table));
     return true;
 }

@@ -2,6 +2,7 @@
 #include "cli/cube.h"
 
 #include "base/escape.h"
+#include "cli/flags.h"
 #include "cli/job.h"
 #include "cli/table.h"
 #include "codec/scan.h"
@@ -102,20 +103,11 @@ static bool check_metrics_exist(Explorer *explorer, Error *err)
     return true;
 }
 
-static TextList split_at_commas(Arena *arena, TextList lists)
-{
-    VEC(const char *) names = {0};
-    VEC_EACH (list, &lists)
-        for (Str rest = str_of(*list), name; str_next(&rest, ',', &name);)
-            VEC_PUSH_IN(arena, &names, arena_text(arena, str_trim(name)));
-    return (TextList){names.items, names.count};
-}
-
 static bool explore(Explorer *explorer, const Invocation *call, bool (*show)(Explorer *, Error *), Error *err)
 {
     Arena *arena = explorer->arena = call->arena;
-    explorer->metrics = split_at_commas(arena, explorer->metrics);
-    explorer->dimensions = split_at_commas(arena, explorer->dimensions);
+    explorer->metrics = flags_split_at_commas(arena, explorer->metrics);
+    explorer->dimensions = flags_split_at_commas(arena, explorer->dimensions);
     explorer->from = explorer->until = NO_TIME;
     options_parse(arena, NULL, "", &(OptionTarget){prom_server_options, &explorer->server}, 1, &(Report){0});
     if (!prometheus_flags_apply(&explorer->prometheus, &explorer->server, arena, err) ||

@@ -13,22 +13,22 @@ typedef struct {
     JobPlan job;
 
     Cubes cubes;
-    CubeLink lease; // keeps the embedded engine running from the first look until the job has ended
+    Link lease; // keeps the embedded engine running from the first look until the job has ended
     Progress progress;
 } CubeRun;
 
 // The table knows best where the cube stopped: the data folder may be new, or have served another server.
 static void find_resumption(CubeRun *run, const Cube *cube)
 {
-    CubeLink link;
+    Link link;
     int64_t first, last;
     Error err;
-    if (cube_connect(cube, LOOK_TIMEOUT_MS, &link, &err) && cube_extent(cube, &link, &first, &last, &err))
+    if (cube_connect(cube, LOOK_TIMEOUT_MS, &link, &err) && cube_extent(cube, link.client, &first, &last, &err))
         cube->query->resume_by = last == NO_TIME ? prom_first_start(cube->query) : last + 1;
     if (link.embedded && !run->lease.embedded)
         run->lease = link;
     else
-        cube_disconnect(&link);
+        link_close(&link);
 }
 
 static bool adjust(void *context, Graph *graph, Error *err)
@@ -79,7 +79,7 @@ static bool cube_run_run(void *self, const Invocation *call, Error *err)
     run->progress.unit = "samples";
     bool ok = job_run(job, err);
     progress_erase();
-    cube_disconnect(&run->lease);
+    link_close(&run->lease);
     return ok;
 }
 

@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     Verify *verify;
     const Cube *cube;
-    CubeLink link;
+    Client *client;
     Buf select; // for each query: its samples, hash and sum
     uint64_t samples, differences;
 } Check;
@@ -137,8 +137,9 @@ static bool compare_window(Check *check, const Window *window, int64_t from, int
         arena, "%s WHERE " CUBE_TIME " BETWEEN %" PRId64 " AND %" PRId64 " GROUP BY " CUBE_TIME " ORDER BY " CUBE_TIME,
         buf_text(&check->select), from, until);
     Rows rows;
-    if (!client_select(check->link.client, str_of(sql), (TextMap){0}, arena, &rows, &check->link.failure))
-        return fail(err, ERR_FATAL, "%s", check->link.failure.error.text);
+    Failure failure;
+    if (!client_select(check->client, str_of(sql), (TextMap){0}, arena, &rows, &failure))
+        return fail(err, ERR_FATAL, "%s", failure.error.text);
     const Digest *digests = digest_window(window, queries, arena);
     for (size_t step = 0, row = 0; step < window->grid.steps || row < rows.count;) {
         int64_t step_time = step < window->grid.steps ? grid_time(window->grid, step) : NO_TIME;
@@ -184,22 +185,23 @@ static bool verify_cube(Verify *verify, const Cube *cube, Arena *arena, Error *e
 {
     if (!cube->is_direct)
         return fail(err, ERR_CONFIG, "a transform reshapes its series, so they cannot be compared with Prometheus's");
-    AUTO(cube_disconnect) CubeLink link = {0};
+    AUTO(link_close) Link link = {0};
+    Failure failure;
     int64_t from, until, asked_from = NO_TIME, asked_until = NO_TIME;
     if (!prometheus_flags_apply(&verify->prometheus, &cube->query->server, arena, err) ||
         !prometheus_flags_range(&verify->prometheus, &asked_from, &asked_until, err) ||
-        !cube_connect(cube, 0, &link, err) || !cube_extent(cube, &link, &from, &until, err))
+        !cube_connect(cube, 0, &link, err) || !cube_extent(cube, link.client, &from, &until, err))
         return false;
     AUTO(schema_release)
-    Schema *schema = schema_fetch(link.client, destination_name(arena, cube->sink->only_destination), &link.failure);
+    Schema *schema = schema_fetch(link.client, destination_name(arena, cube->sink->only_destination), &failure);
     if (!schema)
-        return fail(err, ERR_FATAL, "%s", link.failure.error.text);
+        return fail(err, ERR_FATAL, "%s", failure.error.text);
     from = asked_from == NO_TIME ? from : asked_from;
     until = asked_until == NO_TIME ? until : asked_until;
     if (from > until || until == NO_TIME)
         return fail(err, ERR_FATAL, "the table has no rows there; give both --from and --until");
 
-    Check check = {verify, cube, link, {.arena = arena}};
+    Check check = {verify, cube, link.client, {.arena = arena}};
     print_select(&check, schema);
     verify->progress = (Progress){"samples"};
     if (!compare_range(&check, from, until, err))

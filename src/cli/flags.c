@@ -58,7 +58,7 @@ typedef struct {
 // An ignored or refused flag takes a value if it has a placeholder for one.
 static bool takes_value(const Option *flag)
 {
-    if (flag->type == OPT_IGNORED || flag->type == OPT_REFUSED)
+    if (!flag_is_offered(flag))
         return flag->placeholder != NULL;
     return flag->type != OPT_BOOL && flag->type != OPT_TALLY;
 }
@@ -195,6 +195,15 @@ bool flags_parse(Arena *arena, OptionSlots flags, TextList arguments, TextList *
             return false;
     }
     return true;
+}
+
+TextList flags_split_at_commas(Arena *arena, TextList lists)
+{
+    VEC(const char *) names = {0};
+    VEC_EACH (list, &lists)
+        for (Str rest = str_of(*list), name; str_next(&rest, ',', &name);)
+            VEC_PUSH_IN(arena, &names, arena_text(arena, str_trim(name)));
+    return (TextList){names.items, names.count};
 }
 
 bool flags_check_required(OptionSlots flags, Error *err)

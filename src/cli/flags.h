@@ -23,6 +23,11 @@ size_t flags_span(OptionSlots flags, TextList arguments, size_t at);
 // letter wins. What is not a flag goes in `rest`; and if `files` is the field of a flag, also counts as given with that
 // flag.
 bool flags_parse(Arena *arena, OptionSlots flags, TextList arguments, TextList *rest, TextList *files, Error *err);
+TextList flags_split_at_commas(Arena *arena, TextList lists);
 bool flags_check_required(OptionSlots flags, Error *err);
 
+static inline bool flag_is_offered(const Option *flag)
+{
+    return flag->type != OPT_IGNORED && flag->type != OPT_REFUSED;
+}
 void flag_print_usage(Buf *out, const Option *flag); // "-c, --config FILE"

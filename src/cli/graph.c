@@ -1,5 +1,5 @@
-#include "base/escape.h"
 #include "cli/command.h"
+#include "cli/job.h"
 
 #include <stdio.h>
 
@@ -7,14 +7,6 @@ typedef struct {
     enum { DRAW_TEXT, DRAW_DOT, DRAW_MERMAID, DRAW_JSON } format;
     bool json;
 } Drawing;
-
-// JSON's quoting suits DOT too.
-static const char *in_quotes(Arena *arena, const char *text)
-{
-    Buf out = {.arena = arena};
-    escape_json(&out, str_of(text));
-    return buf_text(&out);
-}
 
 static const char *mermaid_label(Arena *arena, const char *text)
 {
@@ -29,15 +21,16 @@ static const char *mermaid_label(Arena *arena, const char *text)
 
 static const char *port_name(const Input *input) { return input->from->outputs.items[input->port].name; }
 
+// JSON's quoting suits DOT too.
 static void draw_dot(Arena *arena, const Component *component)
 {
     static const char *const shapes[] = {"trapezium", "diamond", "invtrapezium"};
-    const char *id = in_quotes(arena, component->id);
+    const char *id = job_quote(arena, component->id);
     printf("  %s [shape=\"%s\"]\n", id, shapes[component->type->kind]);
     VEC_EACH (input, &component->inputs) {
-        printf("  %s -> %s", in_quotes(arena, input->from->id), id);
+        printf("  %s -> %s", job_quote(arena, input->from->id), id);
         if (port_name(input))
-            printf(" [label=%s]", in_quotes(arena, port_name(input)));
+            printf(" [label=%s]", job_quote(arena, port_name(input)));
         putchar('\n');
     }
 }
@@ -58,11 +51,11 @@ static void draw_mermaid(Arena *arena, const Component *component)
 
 static void draw_json(Arena *arena, const Component *component)
 {
-    printf("{\"id\":%s,\"kind\":\"%s\",\"type\":\"%s\",\"inputs\":[", in_quotes(arena, component->id),
+    printf("{\"id\":%s,\"kind\":\"%s\",\"type\":\"%s\",\"inputs\":[", job_quote(arena, component->id),
            component_kind_name(component->type->kind), component->type->name);
     VEC_EACH (input, &component->inputs)
         printf("%s%s", input == component->inputs.items ? "" : ",",
-               in_quotes(arena, output_name(arena, input->from, input->port)));
+               job_quote(arena, output_name(arena, input->from, input->port)));
     puts("]}");
 }
 

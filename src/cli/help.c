@@ -29,7 +29,7 @@ static void print_flags(Buf *out, const char *heading, const Option *table)
         buf_format(out, "\n%s:\n", heading);
     VEC_EACH (slot, &flags) {
         const Option *flag = slot->option;
-        if (flag->type == OPT_IGNORED || flag->type == OPT_REFUSED)
+        if (!flag_is_offered(flag))
             continue;
         Buf term = {.arena = &arena}, text = {.arena = &arena};
         buf_add_text(&term, flag->letter ? "" : "    ");

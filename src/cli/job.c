@@ -131,7 +131,7 @@ bool job_run(const JobPlan *plan, Error *err)
     if (!(run.first_graph = load(&run, err)) || !(run.pipeline = pipeline_start(run.first_graph, options, err)))
         return false;
     uint64_t rejects_before = pipeline_earlier_rejects(run.pipeline);
-    signals_listen(run.pipeline, options.stop_limit_ms);
+    signals_listen(run.pipeline, options.stop_limit_ms, plan->must_finish);
     run.monitor = monitor_open(run.pipeline, run.first_graph);
     if (plan->started)
         plan->started(plan->context, run.first_graph);

@@ -3,8 +3,6 @@
 
 #include <stdio.h>
 
-static bool is_offered(const Option *flag) { return flag->type != OPT_IGNORED && flag->type != OPT_REFUSED; }
-
 // A line of text for roff, to which a leading dot, a backslash and a hyphen mean something else.
 static void print_line(const char *text)
 {
@@ -22,7 +20,7 @@ static void print_flags(Arena *arena, const Option *table)
     OptionSlots flags = options_list(arena, &(OptionTarget){table}, 1);
     VEC_EACH (slot, &flags) {
         const Option *flag = slot->option;
-        if (!is_offered(flag))
+        if (!flag_is_offered(flag))
             continue;
         Buf usage = {.arena = arena};
         flag_print_usage(&usage, flag);
@@ -94,7 +92,7 @@ static void offer_flags(Arena *arena, Str typed, OptionSlots flags, const char *
         Buf usage = {.arena = arena};
         flag_print_usage(&usage, slot->option);
         Str rest = str_of(strstr(buf_text(&usage), "--")), name;
-        if (!is_offered(slot->option) || !str_next_word(&rest, &name))
+        if (!flag_is_offered(slot->option) || !str_next_word(&rest, &name))
             continue;
         if (!awaiting)
             offer(typed, name);

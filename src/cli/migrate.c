@@ -57,10 +57,7 @@ static ConfigInput write_config(const Migration *m, const char *source, Pass pas
     Str naming = print_naming(m);
     Buf yaml = yaml_new(m);
     buf_format(&yaml, "sources: {read: {%s}}\n%.*s", source, STR_ARG(naming));
-    uint64_t store =
-        pass >= PASS_VERIFY
-            ? str_hash(str_of(m->to.kind == STORE_CLICKHOUSE || store_is_remote(&m->to) ? m->to.shown : m->to.location))
-            : 0;
+    uint64_t store = pass >= PASS_VERIFY ? store_identity(&m->to) : 0;
     buf_format(&yaml, "sinks: {%s_%08" PRIx64 ": {inputs: [%s], ", pass == PASS_VERIFY ? "verify" : "write",
                store >> 32, naming.len ? "names" : "read");
     if (pass >= PASS_VERIFY)

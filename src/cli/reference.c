@@ -56,7 +56,7 @@ static void add_type(Buf *row, const Option *option)
 // True if the option gets no row.
 static bool add_mention(Table *table, const Option *option, const char *name)
 {
-    if (option->type != OPT_IGNORED && option->type != OPT_REFUSED)
+    if (flag_is_offered(option))
         return false;
     if (strcmp(option->name, "*") == 0)
         return true;

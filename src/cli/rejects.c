@@ -117,7 +117,7 @@ static bool replay_here(const ConfigInput *input, Replay *replay, uint64_t *rema
     Pipeline *pipeline = graph ? pipeline_start(graph, (PipelineOptions){.without_sources = true}, err) : NULL;
     if (!pipeline)
         return false;
-    signals_listen(pipeline, 0);
+    signals_listen(pipeline, 0, true);
     pipeline_replay(pipeline, replay);
     while (!(pipeline_wait(pipeline, NO_DEADLINE) & (PIPELINE_FINISHED | PIPELINE_STOP | PIPELINE_FAILED)))
         continue;

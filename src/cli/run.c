@@ -74,8 +74,10 @@ static const Option options[] = {
            .variable = "VECTOR_WATCH_CONFIG"),
     OPTION_NAMED("watch_config_poll_interval_seconds", Runner, watch_interval_ms, OPT_SECONDS, "0.5",
                  "How often --watch-config looks at the files.", .placeholder = "SECONDS", .positive = true),
-    OPTION_IGNORED("watch_config_method", "the files are always polled, which works on every file system"),
-    OPTION_IGNORED("internal_log_rate_limit", "repeated messages are always folded"),
+    {.name = "watch_config_method",
+     .type = OPT_IGNORED,
+     .help = "the files are always polled, which works on every file system",
+     .placeholder = "METHOD"},
     {0},
 };
 

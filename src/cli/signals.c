@@ -16,6 +16,7 @@ static struct {
     pthread_t thread;
     Pipeline *pipeline;
     int64_t stop_limit_ms;
+    bool must_finish;
     _Atomic bool is_done;
 } listener;
 
@@ -31,7 +32,7 @@ void signals_hold(void)
 static _Noreturn void quit(const char *why)
 {
     log_warn(NULL, "quitting %s; what is in the spool is delivered after the next start", why);
-    _exit(0);
+    _exit(listener.must_finish ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static void *listen_for_signals(__attribute__((unused)) void *argument)
@@ -58,8 +59,10 @@ static void *listen_for_signals(__attribute__((unused)) void *argument)
     }
 }
 
-void signals_listen(Pipeline *pipeline, int64_t stop_limit_ms)
+void signals_listen(Pipeline *pipeline, int64_t stop_limit_ms, bool must_finish)
 {
+    listener.is_done = false; // a command may run several jobs
+    listener.must_finish = must_finish;
     listener.pipeline = pipeline;
     listener.stop_limit_ms = stop_limit_ms;
     listener.thread = thread_start("signals", listen_for_signals, NULL);

@@ -8,5 +8,6 @@
 void signals_hold(void);
 
 // If a stop is still going on well after `stop_limit_ms` (zero for never), the process ends all the same.
-void signals_listen(Pipeline *pipeline, int64_t stop_limit_ms);
+// Such an end, or one at once, is a failure if the work `must_finish`.
+void signals_listen(Pipeline *pipeline, int64_t stop_limit_ms, bool must_finish);
 void signals_stop_listening(void);

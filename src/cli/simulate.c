@@ -197,7 +197,7 @@ static void finish(Simulation *s, const Component *component, Work *work)
     work_free(work);
     VEC_EACH (each, &emitted)
         VEC_EACH (reader, &component->outputs.items[each->port].readers)
-            if ((*reader)->type->takes & each->event.type)
+            if ((*reader)->takes & each->event.type)
                 enter(s, *reader, &each->event);
 }
 

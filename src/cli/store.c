@@ -2,7 +2,7 @@
 
 #include "base/encoding.h"
 #include "cli/job.h"
-#include "clickhouse/embedded.h"
+#include "clickhouse/link.h"
 #include "clickhouse/sql.h"
 #include "net/http.h"
 #include "series/chunks.h"
@@ -127,6 +127,13 @@ bool store_parse(Arena *arena, const char *url, const char *login, Store *store,
     return true;
 }
 
+uint64_t store_identity(const Store *store)
+{
+    const char *place = store->kind == STORE_CLICKHOUSE || store_is_remote(store) ? store->shown : store->location;
+    const char *organisation = parameter(store, "org_id", "1");
+    return str_hash(str_of(place)) ^ (strcmp(organisation, "1") == 0 ? 0 : str_hash(str_of(organisation)));
+}
+
 void yaml_add(Buf *yaml, const char *name, const char *text)
 {
     if (text)
@@ -182,20 +189,18 @@ static bool examine_clickhouse(const Store *store, const Globals *globals, int64
                                StoreFacts *facts, Error *err)
 {
     Endpoint endpoint;
-    Embedded *embedded = NULL;
     if (!endpoint_parse(arena, store->location, &endpoint, err) ||
-        !endpoint_configure(&endpoint, &store->auth, &store->tls, NULL, err) ||
-        (endpoint.embedded && !(embedded = embedded_start(globals->data_dir, globals->embedded.memory_bytes, err))))
+        !endpoint_configure(&endpoint, &store->auth, &store->tls, NULL, err))
         return false;
     Str database = str_of(endpoint.database ? endpoint.database : "default");
     endpoint.database = NULL; // it may not exist yet
-    Client *client = client_new(embedded ? embedded_endpoint(embedded, TRANSPORT_NATIVE) : &endpoint, TIMEOUT_MS, NULL);
+    AUTO(link_close) Link link;
+    if (!link_open(&link, &endpoint, globals->data_dir, globals->embedded.memory_bytes, TIMEOUT_MS, NULL, err))
+        return false;
     Failure failure = {0};
     facts->is_empty = true;
-    bool ok = examine_tables(store, client, database, time, arena, facts, &failure);
+    bool ok = examine_tables(store, link.client, database, time, arena, facts, &failure);
     *err = failure.error;
-    client_free(client);
-    embedded_stop(embedded);
     return ok;
 }
 

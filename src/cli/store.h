@@ -22,6 +22,8 @@ bool store_parse_login(Arena *arena, const char *login, AuthOptions *auth, Error
 
 static inline bool store_is_remote(const Store *store) { return store->kind >= STORE_METRICTANK; }
 
+uint64_t store_identity(const Store *store); // the same for URLs that differ only in how they get there
+
 // Its component's `type` and options, as members of a YAML map in braces.
 void store_print(Buf *yaml, const Store *store);
 void yaml_add(Buf *yaml, const char *name, const char *text); // one such member, unless the text is NULL

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/control.h"
+#include "cli/flags.h"
 #include "codec/json.h"
 #include "codec/key_value.h"
 
@@ -19,9 +20,9 @@ typedef struct {
 // Each text may be a comma list.
 static void add_globs(Arena *arena, Value *globs, TextList texts)
 {
-    VEC_EACH (text, &texts)
-        for (Str rest = str_of(*text), glob; str_next(&rest, ',', &glob);)
-            array_push(arena, globs, value_string(str_trim(glob)));
+    texts = flags_split_at_commas(arena, texts);
+    VEC_EACH (glob, &texts)
+        array_push(arena, globs, text_or_null(*glob));
 }
 
 static Value request_of(const Tapper *tap, const Invocation *call)

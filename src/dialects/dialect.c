@@ -107,3 +107,11 @@ ConfigNode *lower_component(Lowering *lowering, ConfigNode *root, const char *se
     lower_text(lowering, component, "type", at, "%s", type);
     return component;
 }
+
+const char *path_without_dates(Arena *arena, Str path)
+{
+    Buf escaped = {.arena = arena};
+    for (size_t i = 0; i < path.len; i++)
+        buf_add(&escaped, path.ptr[i] == '%' ? STR("%%") : (Str){&path.ptr[i], 1});
+    return buf_text(&escaped);
+}

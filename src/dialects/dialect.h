@@ -39,3 +39,6 @@ ConfigNode *lower_copy(Lowering *lowering, ConfigNode *to, const char *key, cons
 // Adds a component of this type to root's `section`. Its id, the result's `key`, is the name made valid and unique.
 ConfigNode *lower_component(Lowering *lowering, ConfigNode *root, const char *section, const char *name,
                             const char *type, const ConfigNode *at);
+
+// A path for the file sink, to which a "%" would start a part of a date.
+const char *path_without_dates(Arena *arena, Str path);

@@ -183,7 +183,8 @@ static bool build_own(Message *m, Series *series, Error *err)
 {
     Wire in = {m->own};
     *series = series_unpack(m->arena, &in);
-    if (in.failed || metric_text(series->metric, "name").len == 0)
+    if (in.failed || metric_text(series->metric, "name").len == 0 ||
+        !(series->x_files_factor >= 0 && series->x_files_factor <= 1))
         return fail(err, ERR_DATA, "its `" OWN_KEY "` is malformed, or from a later version of millrace");
     points_sort(&m->raw->points);
     VEC_EACH (archive, &series->archives) {

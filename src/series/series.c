@@ -121,7 +121,8 @@ Event series_event(Arena *arena, Value metric, Str packed)
 bool series_of_event(Arena *arena, const Event *event, Series *series)
 {
     const Object *body = event->body.object;
-    const Value *packed = event->body.kind == VALUE_OBJECT ? object_get(body, series_key) : NULL;
+    const Value *packed =
+        event->type == EVENT_METRIC && event->body.kind == VALUE_OBJECT ? object_get(body, series_key) : NULL;
     if (!packed || packed->kind != VALUE_STRING)
         return false;
     Wire in = {as_str(*packed)};

@@ -81,7 +81,7 @@ static Value listed_metric(Arena *arena, const Value *cells)
         object_set(arena, metric.object, key_of(STR("tags")), cells[1]);
     if (cells[2].len > 0)
         object_set(arena, metric.object, key_of(STR("namespace")), cells[2]);
-    if (cells[3].len > 0)
+    if (str_is(as_str(cells[3]), "incremental"))
         object_set(arena, metric.object, key_of(STR("kind")), cells[3]);
     return metric;
 }

@@ -122,3 +122,8 @@ def test_graph_shows_named_outputs_and_quotes_ids(millrace):
     assert 'n0[/"a #34;b#34;"/]\n' in mermaid
     assert 'n1 -->|"x"| n2\n' in mermaid
     assert sorted(millrace.run("graph", "--json", config).json_lines()[-1]["inputs"]) == ["r._unmatched", "r.x"]
+
+
+def test_vectors_flags_that_have_no_effect_still_take_their_values(millrace):
+    flags = ["--internal-log-rate-limit", "10", "-i", "5", "--watch-config-method", "poll"]
+    assert millrace.run(*flags, "-c", millrace.config(SOURCE + SINK), stdin="a\n").stdout == "a\n"

@@ -245,6 +245,31 @@ def test_a_ttl_that_would_erase_history_is_refused_up_front(millrace: Millrace, 
     assert db.count("graphite") == 2
 
 
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGQUIT])
+def test_a_signal_ends_an_import_as_a_failure_also_after_a_first_pass(
+    millrace: Millrace, db: Database, tree: Path, stop: int
+):
+    create_tables(db, "TTL Date + INTERVAL 1 MONTH")
+    db.query("RENAME TABLE graphite_index TO away")
+    db.query("CREATE VIEW graphite_index AS SELECT * FROM away")  # which takes no rows, so the import cannot end
+    make(tree / "a.wsp", times=[NOW])
+    process = millrace.start("import", "whisper", tree, "--to", db.url())
+    process.wait_for("graphite_index")
+    assert "looks for the oldest point first" in process.stop(stop, code=1).stderr
+
+
+def test_only_carbons_own_folder_holds_tagged_series_and_a_dead_link_is_named(millrace: Millrace, tmp_path: Path):
+    tree = tmp_path / "old_tagged/one/two"
+    for path in ("app/is_tagged/foo/bar/count.wsp", "_tagged/foo/bar/plain.wsp", "cpu.wsp"):
+        make(tree / path, times=[NOW])
+    make(tagged_path(tree, "disk.used;dc=eu", hashed=False), times=[NOW])
+    (tree / "servers").symlink_to(tmp_path / "unmounted")
+    result = millrace.run("import", "whisper", tree, "--dry-run", code=1)
+    names = {line.split("\t")[0] for line in result.stdout.splitlines() if "\t" in line}
+    assert names == {"app.is_tagged.foo.bar.count", "_tagged.foo.bar.plain", "cpu", "disk.used;dc=eu"}
+    assert f"skipped {tree}/servers" in result.stderr
+
+
 def test_interrupted_at_any_moment_it_doubles_nothing(millrace: Millrace, db: Database, tree: Path):
     create_tables(db)
     with make(tree / "0.wsp", "1s:3d", times=[]).open("r+b") as file:  # update_many() would take minutes

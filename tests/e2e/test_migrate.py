@@ -1,7 +1,9 @@
 """Series between stores: `millrace migrate`, `millrace import serve`, and live traffic from the graphite source."""
 
+import http.server
 import json
 import socket
+import threading
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -219,3 +221,46 @@ def test_any_sink_can_follow_a_source_of_series(millrace: Millrace, tree: Path, 
     assert [metric["gauge"]["value"] for metric in metrics] == list(expected["disk.used?dc=eu&host=a"].values())
     assert metrics[0]["name"] == "disk.used" and metrics[0]["tags"] == {"dc": "eu", "host": "a"}
     assert millrace.run("run", "-c", "config.yaml").stdout == ""
+
+
+def test_a_table_with_kinds_of_its_own_is_moved(millrace: Millrace, db: Database):
+    db.query(
+        "CREATE TABLE old (timestamp DateTime, metric_name String, kind String, value Float64,"
+        " tags Map(String, String)) ENGINE = Memory"
+    )
+    db.query(f"INSERT INTO old VALUES ({NOW}, 'up', 'gauge', 1, {{}})")
+    url = db.url() + "?layout=metrics"
+    millrace.run("migrate", "--from", url + "&table=old", "--to", url)
+    assert db.query("SELECT metric_name, kind, value FROM metrics") == "up\tabsolute\t1"
+
+
+def test_a_log_cannot_pass_for_a_series(millrace: Millrace, db: Database):
+    empty = '.series = decode_base16!("010800" + "01" + "00000000" + "00000000" + "01000000" + "00")'
+    config = {
+        "sources": {"in": {"type": "stdin"}},
+        "transforms": {"odd": {"type": "remap", "inputs": ["in"], "source": empty}},
+        "sinks": {"out": {"type": "clickhouse_series", "inputs": ["odd"], "endpoint": db.url()}},
+    }
+    assert "it is a log" in millrace.run("-c", millrace.config(config), stdin="line\n").stderr
+
+
+def test_what_waits_for_one_organisation_is_not_sent_to_another(millrace: Millrace, tree: Path):
+    taken: list[str] = []
+
+    class Writer(http.server.BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            has_series = len(self.rfile.read(int(self.headers["Content-Length"]))) > 50
+            taken.extend([self.headers["X-Org-Id"]] * has_series)
+            self.send_response(503 if has_series and self.headers["X-Org-Id"] == "7" else 200)
+            self.end_headers()
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Writer) as writer:
+        threading.Thread(target=writer.serve_forever, daemon=True).start()
+        command = ["import", "whisper", tree, "--to"]
+        url = f"http://127.0.0.1:{writer.server_port}/metrics/import?org_id="
+        first = millrace.start(*command, url + "7", "--name-filter", "a.sum")
+        wait_until(lambda: taken)
+        first.stop(code=1)
+        millrace.run(*command, url + "8", "--name-filter", "a.max")
+        writer.shutdown()
+    assert taken.count("8") == 1

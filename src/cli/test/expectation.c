@@ -1,8 +1,8 @@
 #include "cli/test/expectation.h"
 
+#include "base/thread.h"
 #include "codec/json.h"
 #include "pipeline/program.h"
-#include "sinks/gather.h"
 
 #include <inttypes.h>
 
@@ -18,6 +18,7 @@ typedef struct {
     uint64_t expected_event_count;
 
     bool has_count;
+    pthread_mutex_t lock;
     VEC(Check) checks;
     uint64_t count;
     Buf events;
@@ -26,6 +27,7 @@ typedef struct {
 static bool expectation_prepare(void *self, Setup *setup)
 {
     Expectation *e = self;
+    e->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     e->has_count = node_get(setup->node, "expected_event_count") != NULL;
     if (!e->conditions)
         return true;
@@ -50,19 +52,17 @@ static void expectation_release(void *self)
     buf_free(&e->events);
 }
 
-static void expectation_encode(void *self, __attribute__((unused)) void *encoder, Work *work, const Event *events,
-                               size_t count)
+void expectation_take(__attribute__((unused)) void *context, const Component *sink, const Event *event)
 {
-    Expectation *e = self;
-    e->count += count;
-    for (const Event *event = events; event < events + count; event++) {
-        buf_add_text(&e->events, "    ");
-        json_print(&e->events, event->body);
-        buf_add_char(&e->events, '\n');
-        VEC_EACH (check, &e->checks)
-            check->is_met =
-                check->is_met || condition_test(&check->condition, work_arena(work), event, &check->failure);
-    }
+    Expectation *e = sink->self;
+    AUTO(arena_free) Arena arena = {0};
+    LOCK(&e->lock);
+    e->count++;
+    buf_add_text(&e->events, "    ");
+    json_print(&e->events, event->body);
+    buf_add_char(&e->events, '\n');
+    VEC_EACH (check, &e->checks)
+        check->is_met = check->is_met || condition_test(&check->condition, &arena, event, &check->failure);
 }
 
 void expectation_judge(const void *self, Buf *failures)
@@ -98,6 +98,4 @@ const SinkType expectation_sink = {
                   .takes = EVENT_ANY,
                   .prepare = expectation_prepare,
                   .release = expectation_release},
-    GATHERER,
-    .encode = expectation_encode,
 };

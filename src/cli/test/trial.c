@@ -4,8 +4,8 @@
 #include "cli/test/expectation.h"
 #include "cli/test/input.h"
 #include "config/options.h"
+#include "pipeline/rehearsal.h"
 #include "pipeline/stage.h"
-#include "pipeline/transform.h"
 
 #include <fnmatch.h>
 
@@ -33,13 +33,22 @@ static const Option test_options[] = {
     {0},
 };
 
-static void feed(const void *self, __attribute__((unused)) const Batch *batch, Work *work)
+static bool feeder_run(void *self, Source *source, __attribute__((unused)) Error *err)
 {
-    VEC_EACH (input, &((const Plan *)self)->inputs)
+    Batch *batch = source_acquire(source);
+    batch->context = *(Plan **)self;
+    source_submit(source, batch);
+    return true;
+}
+
+static void feed(__attribute__((unused)) const void *self, const Batch *batch, Work *work)
+{
+    VEC_EACH (input, &((const Plan *)batch->context)->inputs)
         work_replay(work, &(Reject){str_of(input->insert_at), .event = input->event});
 }
 
-static const SourceType feeder = {.component = {COMPONENT_SOURCE, FEEDER, .gives = EVENT_ANY}, .decode = feed};
+static const SourceType feeder = {
+    .component = {COMPONENT_SOURCE, FEEDER, .size = sizeof(Plan *), .gives = EVENT_ANY}, feeder_run, feed};
 
 static ConfigNode *text_node(Arena *arena, const char *text, Place place)
 {
@@ -113,17 +122,17 @@ static bool read_test(Plan *plan, const Globals *globals, const ConfigNode *test
 }
 
 // Whether an entry of `inputs` may mean one of the transform's outputs.
-static bool names(Arena *arena, const ConfigNode *entry, const ConfigNode *transform)
+static bool names(const ConfigNode *entry, const ConfigNode *transform)
 {
-    return entry->kind == NODE_SCALAR && fnmatch(arena_text(arena, str_span(entry->text, strchrnul(entry->text, '.'))),
-                                                 transform->key, FNM_NOESCAPE) == 0;
+    AUTO(mem_free) char *id = entry->kind == NODE_SCALAR ? strndup(entry->text, strcspn(entry->text, ".")) : NULL;
+    return id && fnmatch(id, transform->key, FNM_NOESCAPE) == 0;
 }
 
-static bool reads(Arena *arena, const ConfigNode *reader, const ConfigNode *transform)
+static bool reads(const ConfigNode *reader, const ConfigNode *transform)
 {
     const ConfigNode *inputs = node_get(reader, "inputs");
     for (size_t i = 0; inputs && reader != transform && i < inputs->count; i++)
-        if (names(arena, inputs->items[i], transform))
+        if (names(inputs->items[i], transform))
             return true;
     return false;
 }
@@ -132,14 +141,14 @@ static void mark_fed(Plan *plan, size_t index)
 {
     plan->is_fed[index] = true;
     for (size_t i = 0; i < plan->transforms->count; i++)
-        if (!plan->is_fed[i] && reads(plan->arena, plan->transforms->items[i], plan->transforms->items[index]))
+        if (!plan->is_fed[i] && reads(plan->transforms->items[i], plan->transforms->items[index]))
             mark_fed(plan, i);
 }
 
 static void mark_read(Plan *plan, const ConfigNode *reader)
 {
     for (size_t i = 0; i < plan->transforms->count; i++) {
-        if (!plan->is_read[i] && reads(plan->arena, reader, plan->transforms->items[i])) {
+        if (!plan->is_read[i] && reads(reader, plan->transforms->items[i])) {
             plan->is_read[i] = true;
             mark_read(plan, plan->transforms->items[i]);
         }
@@ -170,7 +179,7 @@ static bool find_paths(Plan *plan)
 static bool is_needed(const Plan *plan, size_t index)
 {
     VEC_EACH (sink, plan->sinks)
-        if (reads(plan->arena, *sink, plan->transforms->items[index]))
+        if (reads(*sink, plan->transforms->items[index]))
             return true;
     return plan->is_fed[index] && plan->is_read[index];
 }
@@ -184,7 +193,7 @@ static ConfigNode *rewire(const Plan *plan, const ConfigNode *transform)
     VEC_EACH (entry, written) {
         bool is_kept = false;
         for (size_t i = 0; i < plan->transforms->count && !is_kept; i++)
-            is_kept = names(arena, *entry, plan->transforms->items[i]) && is_needed(plan, i);
+            is_kept = names(*entry, plan->transforms->items[i]) && is_needed(plan, i);
         if (is_kept)
             node_add(arena, inputs, *entry);
     }
@@ -223,24 +232,13 @@ static Graph *build_graph(const Plan *plan, const Config *whole)
 
 static void run_graph(const Plan *plan, const Graph *graph, Buf *failures)
 {
-    Stages stages = {0};
-    VEC_EACH (component, &graph->components) {
-        Stage *stage = ARENA_NEW(plan->arena, Stage);
-        stage->wired = stage->running = *component;
-        VEC_PUSH_IN(plan->arena, &stages, stage);
-    }
-    Job job = {.batch.context = &stages, .type = &feeder, .self = plan};
-    Work *work = work_new(&stages);
-    work_run(work, &job);
-    VEC_EACH (stage, &stages) {
-        const Component *component = (*stage)->wired;
-        if (component->is_serial && ((const TransformType *)component->type)->flush)
-            work_prompt(work, &job, *stage, ((const TransformType *)component->type)->flush);
-        if (component->type->kind == COMPONENT_SINK)
-            expectation_judge(component->self, failures);
-    }
-    work_free(work);
-    commit_free(&job.commit);
+    *(const Plan **)graph_find(graph, STR(FEEDER))->self = plan;
+    Error err;
+    if (!rehearse(graph, &(Rehearsal){INT32_MAX, .from_beginning = true, expectation_take}, &err))
+        buf_format(failures, "%s\n", err.text);
+    VEC_EACH (component, &graph->components)
+        if ((*component)->type->kind == COMPONENT_SINK)
+            expectation_judge((*component)->self, failures);
 }
 
 bool trial_run(Arena *arena, const Config *config, const ConfigNode *test, Trial *trial, Report *report)

@@ -1,5 +1,5 @@
 // trial.h: one of a config's unit tests. It gets a graph of its own, of the transforms that lie between its inputs and
-// its outputs, which runs on this thread and without a spool.
+// its outputs, which is then rehearsed (pipeline/rehearsal.h).
 #pragma once
 
 #include "config/config.h"

@@ -82,12 +82,6 @@ static ConfigNode *lower_clickhouse(const Endpoint *e, const Target *t, ConfigNo
     return remap;
 }
 
-static void add_plain(Buf *path, Str text)
-{
-    for (size_t i = 0; i < text.len; i++)
-        buf_add(path, text.ptr[i] == '%' ? STR("%%") : (Str){&text.ptr[i], 1});
-}
-
 static void lower_file(const Endpoint *e, const Target *t, ConfigNode *sink)
 {
     Lowering *l = e->lowering;
@@ -98,15 +92,15 @@ static void lower_file(const Endpoint *e, const Target *t, ConfigNode *sink)
         {".Day", "%d"},
         {".Timestamp", "%Y%m%d%H"},
         {".Format", "json"},
-        {".Extension", t->extension},
-        {".TargetName", e->name},
+        {".Extension", path_without_dates(l->arena, str_of(t->extension))},
+        {".TargetName", path_without_dates(l->arena, str_of(e->name))},
         {".TargetType", "file"},
         {".Compression", t->compression && t->compression->text ? t->compression->text : ""}};
     Buf path = {.arena = l->arena};
     Str rest = str_of(*t->name == '/' ? t->name : arena_format(l->arena, "%s/%s", t->location, t->name));
     for (const char *open, *close; (open = str_find(rest, STR("{{"))) && (close = strstr(open, "}}"));
          rest = str_of(close + 2)) {
-        add_plain(&path, str_span(rest.ptr, open));
+        buf_add_text(&path, path_without_dates(l->arena, str_span(rest.ptr, open)));
         Str name = str_trim(str_span(open + 2, close));
         size_t i = 0;
         while (i < COUNT(parts) && !str_is(name, parts[i][0]))
@@ -117,7 +111,7 @@ static void lower_file(const Endpoint *e, const Target *t, ConfigNode *sink)
             report_error(l->report, e->properties->place, "%s: %s is not supported in a file's name", e->owner,
                          quoted(name).text);
     }
-    add_plain(&path, rest);
+    buf_add_text(&path, path_without_dates(l->arena, rest));
     lower_text(l, sink, "path", node_get(e->properties, "name"), "%s", buf_text(&path));
     lower_copy(l, sink, "compression", t->compression);
 }

@@ -200,7 +200,7 @@ static void lower_processors(const Gnmic *g, const ConfigNode *definitions, cons
         if (reference->kind == NODE_MAP && (reference = (ConfigNode *)node_get(reference, "name")) && reference->text)
             reference->text = lower_case(arena, reference->text);
         VEC_EACH (definition, definitions) {
-            const char *name = lower_case(arena, (*definition)->key);
+            const char *name = (*definition)->key;
             if (!reference || !reference->text || strcmp(name, reference->text) != 0 ||
                 node_get(node_get(g->source, "processors"), name))
                 continue;
@@ -314,7 +314,9 @@ static ConfigNode *lower(Lowering *lowering, const ConfigNode *root)
         lower_text(lowering, terminal, "type", NULL, "file");
         gnmic_lower_output(g, terminal);
     }
-    const ConfigNode *definitions = find_map(g, root, "processors");
+    ConfigNode *definitions = node_copy(lowering->arena, find_map(g, root, "processors"));
+    VEC_EACH (definition, definitions)
+        *definition = with_key(lowering->arena, *definition, lower_case(lowering->arena, (*definition)->key));
     VEC_EACH (output, find_map(g, g->source, "outputs"))
         lower_processors(g, definitions, node_get(*output, "event_processors"));
     return g->root;

@@ -153,15 +153,6 @@ static const Option file_keys[] = {
     {0},
 };
 
-// To the file sink, a "%" starts a part of a date.
-static const char *without_dates(Arena *arena, const char *path)
-{
-    Buf escaped = {.arena = arena};
-    for (; *path; path++)
-        buf_add(&escaped, *path == '%' ? STR("%%") : (Str){path, 1});
-    return buf_text(&escaped);
-}
-
 static ConfigNode *add_text_sink(const Outlet *o, const char *type, const char *format)
 {
     if (!str_has_word(STR("json event"), str_of(format)))
@@ -186,7 +177,7 @@ static void lower_file(const Outlet *o)
         lower_text(lowering, sink, "target", node_get(given, "file_type"), "%s", stream);
     else
         lower_text(lowering, sink, "path", filename, "%s",
-                   without_dates(lowering->arena, text_of(given, "filename", "")));
+                   path_without_dates(lowering->arena, str_of(text_of(given, "filename", ""))));
     if (is_console || is_on(given, "multiline"))
         lower_text(lowering, o->port, "indent", NULL, "%s", is_console ? "  " : text_of(given, "indent", "  "));
     if (strcmp(text_of(given, "separator", "\n"), "\n") != 0) {

@@ -147,7 +147,12 @@ static void add_metric_rows(Admission *a, Value metric, Points points, uint16_t 
     Arena *arena = delivery->parcel->arena;
     Value rows;
     ChFault fault;
-    ch_metric_rows(arena, metric_at(arena, metric, *points.items), &rows, &fault.error);
+    if (!ch_metric_rows(arena, metric_at(arena, metric, *points.items), &rows, &fault.error)) {
+        VEC_EACH (point, &points)
+            parcel_reject(delivery->parcel, &(Event){metric_at(arena, metric, *point), .type = EVENT_METRIC},
+                          (Fault){fault.error.text});
+        return;
+    }
     Row row = {{*array_items(rows), .type = EVENT_LOG}, .is_offered = true};
     Value *time = object_get(row.event.body.object, key_of(STR("timestamp")));
     Value *value = object_get(row.event.body.object, key_of(STR("value")));

@@ -110,20 +110,24 @@ static bool deliver_rows(SeriesSink *sink, Parcel *parcel, Error *err)
     return ok;
 }
 
+// What comes before any insert: the tables, and for whole series, asking what is there already.
+static bool consult_server(SeriesSink *sink, Parcel *parcel, bool is_series, Error *err)
+{
+    ClickHouse *ch = &sink->ch;
+    Lease lease = servers_lease(ch->servers, STR(""), ch->request.timeout_ms);
+    Delivery delivery = {ch, parcel, lease.client, .servers = ch->servers, .server = lease.name};
+    bool ok = (sink->verify || ensure_tables(sink, lease.client, &delivery.failure)) &&
+              (!is_series || deliver_series(sink, &delivery));
+    lease_end(&lease, ok ? NULL : &delivery.failure);
+    return ok || fail(err, ERR_RETRY, "%s: %s", lease.name, delivery.failure.error.text);
+}
+
 static bool series_deliver(void *self, Parcel *parcel, Error *err)
 {
     SeriesSink *sink = self;
-    ClickHouse *ch = &sink->ch;
-    Client **client = parcel->sender;
-    if (!*client)
-        *client = client_new(ch->endpoint, ch->request.timeout_ms, ch->cancel);
-    Delivery delivery = {ch, parcel, *client};
-    bool is_series = str_eq(parcel->lane.destination, sink->waiting_room);
-    bool ok = (sink->verify || ensure_tables(sink, *client, &delivery.failure)) &&
-              (!is_series || deliver_series(sink, &delivery));
-    if (!ok)
-        error_set(err, ERR_RETRY, "%s: %s", ch->endpoint->shown, delivery.failure.error.text);
-    ok = ok && (is_series || deliver_rows(sink, parcel, err));
+    bool ok = str_eq(parcel->lane.destination, sink->waiting_room)
+                  ? consult_server(sink, parcel, true, err)
+                  : (sink->has_tables || consult_server(sink, parcel, false, err)) && deliver_rows(sink, parcel, err);
     if (!ok)
         sink->has_tables = false;
     return ok;
@@ -270,7 +274,7 @@ static bool series_start(void *self, Sink *sink, Pace *pace, Error *err)
 }
 static void series_stop(void *self) { clickhouse_sink.stop(self); }
 static void series_refresh(void *self) { clickhouse_sink.refresh(self); }
-static void series_sender_release(void *sender) { client_free(*(Client **)sender); }
+
 static const char *series_address(const void *self) { return ((const SeriesSink *)self)->address; }
 
 static const Option options[] = {
@@ -314,7 +318,5 @@ const SinkType clickhouse_series_sink = {
     .encode = series_encode,
     .finish = series_finish,
     .encoder_release = series_encoder_release,
-    .sender_size = sizeof(Client *),
     .deliver = series_deliver,
-    .sender_release = series_sender_release,
 };

@@ -1,4 +1,5 @@
 // The series_list sink.
+#include "base/log.h"
 #include "series/names.h"
 #include "series/resample.h"
 #include "sinks/series/writer.h"
@@ -15,9 +16,7 @@ static void print_series(Arena *arena, const Series *series)
     const Points *last = &flat.items[flat.count - 1].points;
     Buf line = {.arena = arena};
     buf_add(&line, carbon_name(arena, series->metric));
-    for (size_t i = 0; i < line.len; i++)
-        if ((unsigned char)line.ptr[i] < ' ')
-            line.ptr[i] = '?';
+    text_disarm(line.ptr, line.len);
     buf_format(&line, "\t%u\t", series->rows);
     timestamp_print(&line, (Timestamp){flat.items->points.items->time});
     buf_add_char(&line, '\t');

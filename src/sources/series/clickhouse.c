@@ -1,6 +1,6 @@
 // The clickhouse_series source. A table records no steps, so each series' archives are worked out from its times.
 #include "base/log.h"
-#include "clickhouse/embedded.h"
+#include "clickhouse/link.h"
 #include "clickhouse/sql.h"
 #include "series/table.h"
 #include "sources/series/reader.h"
@@ -28,7 +28,7 @@ static bool may_try_again(Scan *scan, const Failure *failure, size_t *attempts, 
 {
     *err = failure->error;
     err->kind = ERR_FATAL;
-    if (++*attempts == ATTEMPTS)
+    if (++*attempts == ATTEMPTS || cancel_fired(source_cancel(scan->reader.source)))
         return false;
     log_warn(source_id(scan->reader.source), "%s; trying again", err->text);
     return source_wait(scan->reader.source, NULL, 0, 500 << *attempts);
@@ -178,13 +178,18 @@ static bool read_table(Scan *scan, Error *err)
     return true;
 }
 
-static bool read_server(const TableSource *t, const Endpoint *endpoint, Source *source, Error *err)
+static bool table_run(void *self, Source *source, Error *err)
 {
+    const TableSource *t = self;
+    AUTO(link_close) Link link;
+    if (!link_open(&link, &t->endpoint, t->globals->data_dir, t->globals->embedded.memory_bytes, TIMEOUT_MS,
+                   source_cancel(source), err))
+        return false;
     AUTO(arena_free) Arena arena = {0};
     TableName name = {str_of(t->database), str_of(t->table)};
     Buf printed = {.arena = &arena};
     sql_table(&printed, name.database, name.table);
-    Scan scan = {.client = client_new(endpoint, TIMEOUT_MS, NULL)};
+    Scan scan = {.client = link.client};
     reader_begin(&scan.reader, &t->reading, source);
     Failure failure;
     AUTO(schema_release) Schema *schema = schema_fetch(scan.client, name, &failure);
@@ -192,19 +197,7 @@ static bool read_server(const TableSource *t, const Endpoint *endpoint, Source *
                            read_table(&scan, err)
                      : fail(err, ERR_FATAL, "%s: %s", buf_text(&printed), failure.error.text);
     reader_end(&scan.reader);
-    client_free(scan.client);
-    return ok || fail_in(err, "%s", endpoint->shown);
-}
-
-static bool table_run(void *self, Source *source, Error *err)
-{
-    const TableSource *t = self;
-    if (!t->endpoint.embedded)
-        return read_server(t, &t->endpoint, source, err);
-    Embedded *embedded = embedded_start(t->globals->data_dir, t->globals->embedded.memory_bytes, err);
-    bool ok = embedded && read_server(t, embedded_endpoint(embedded, TRANSPORT_NATIVE), source, err);
-    embedded_stop(embedded);
-    return ok;
+    return ok || cancel_fired(source_cancel(source)) || fail_in(err, "%s", t->endpoint.shown);
 }
 
 static bool table_prepare(void *self, Setup *setup)

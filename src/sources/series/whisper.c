@@ -55,19 +55,27 @@ static Str replace_all(Arena *arena, Str text, Str old, char with)
 // Its bytewise order is the order of the walk.
 static Str key_of_entry(Walk *walk) { return replace_all(&walk->arena, relative_path(walk), STR("/"), '\0'); }
 
-// A tagged series lies under _tagged/abc/def/, where those six digits start the hash of its name.
+// A tagged series lies under _tagged/abc/def/, where those six digits start the hash of its name. The root may be one
+// of those folders. Empty for any other file.
+static Str tagged_leaf(Str path)
+{
+    for (Str part; str_next(&path, '/', &part);)
+        if (str_is(part, "_tagged") && path.len > 8 && path.ptr[3] == '/' && path.ptr[7] == '/' &&
+            (path.len == 8 + HASH_DIGITS || str_find(path, STR(";"))))
+            return str_skip(path, 8);
+    return STR("");
+}
+
 static bool name_file(Walk *walk, Value *metric, Error *err)
 {
-    Str path = relative_path(walk), whole = buf_str(&walk->path);
+    Str path = relative_path(walk);
     path.len -= STR(".wsp").len;
-    const char *tagged = str_find(whole, STR("_tagged/"));
-    Str leaf = tagged ? str_span(tagged + STR("_tagged/").len, str_end(path)) : STR("");
-    if (leaf.len <= 8 || leaf.ptr[3] != '/' || leaf.ptr[7] != '/') {
+    Str leaf = tagged_leaf(str_span(walk->path.ptr, str_end(path)));
+    if (leaf.len == 0) {
         *metric = metric_named(&walk->arena, replace_all(&walk->arena, path, STR("/"), '.'), NULL, 0);
         return true;
     }
-    leaf = str_skip(leaf, 8);
-    if (leaf.len != HASH_DIGITS || str_find(leaf, STR(";")))
+    if (str_find(leaf, STR(";")))
         return carbon_name_parse(&walk->arena, replace_all(&walk->arena, leaf, STR("_DOT_"), '.'), metric, err);
     const char *name = map_get(&walk->names, leaf);
     Str line;
@@ -140,21 +148,32 @@ static bool list_folder(const char *path, Arena *arena, Entries *entries, Error 
     return ok;
 }
 
+static void skip_folder(Walk *walk, const Error *err)
+{
+    if (!walk->is_counting && !reader_has_passed(&walk->reader, key_of_entry(walk)))
+        reader_skip_damaged(&walk->reader, key_of_entry(walk), buf_text(&walk->path), err);
+}
+
 // Links are followed, as Graphite follows them, unless they lead back up.
 static void visit_folder(Walk *walk, const Ancestor *parent)
 {
     Ancestor self = {parent};
-    if (stat(buf_text(&walk->path), &self.facts) < 0 || !S_ISDIR(self.facts.st_mode))
+    Error err;
+    if (stat(buf_text(&walk->path), &self.facts) < 0) { // such as a link to a disk that is not mounted
+        error_set_errno(&err, "looking at it");
+        if (parent)
+            skip_folder(walk, &err);
+        return;
+    }
+    if (!S_ISDIR(self.facts.st_mode))
         return;
     for (const Ancestor *above = parent; above; above = above->parent)
         if (above->facts.st_ino == self.facts.st_ino && above->facts.st_dev == self.facts.st_dev)
             return;
     AUTO(arena_free) Arena arena = {0};
     Entries entries = {0};
-    Error err;
-    if (!list_folder(buf_text(&walk->path), &arena, &entries, &err) && !walk->is_counting &&
-        !reader_has_passed(&walk->reader, key_of_entry(walk)))
-        reader_skip_damaged(&walk->reader, key_of_entry(walk), buf_text(&walk->path), &err);
+    if (!list_folder(buf_text(&walk->path), &arena, &entries, &err))
+        skip_folder(walk, &err);
     size_t len = walk->path.len;
     for (size_t i = 0; i < entries.count && !walk->reader.is_stopping; i++, walk->path.len = len) {
         const Entry *entry = &entries.items[i];
