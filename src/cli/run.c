@@ -29,6 +29,20 @@ const char default_config[] = "api:\n"
                               "    table: metrics\n"
                               "    create_table_ttl_days: 30\n";
 
+// As it must be typed for a shell to take it for one word.
+static const char *shell_word(Arena *arena, const char *text)
+{
+    if (!strpbrk(text, " \t\n!\"#$&'()*;<>?[\\]`{|}~"))
+        return text;
+    Buf word = {.arena = arena};
+    for (; *text; text++)
+        if (*text == '\'')
+            buf_add_text(&word, "'\\''");
+        else
+            buf_add_char(&word, *text);
+    return arena_format(arena, "'%s'", buf_text(&word));
+}
+
 static void greet(void *context, const Graph *graph)
 {
     const ConfigInput *input = context;
@@ -37,13 +51,15 @@ static void greet(void *context, const Graph *graph)
         log_info(NULL, "millrace " MILLRACE_VERSION " is running, with its data in %s", data_dir);
         return;
     }
+    AUTO(arena_free) Arena arena = {0};
     fprintf(stderr,
             "No config was given, so millrace collects this host's metrics every 15 seconds into the table\n"
             "`metrics` of its embedded ClickHouse, and keeps them for 30 days in %s.\n"
             "The status page charts them. While it runs, or after Ctrl-C, try:\n\n"
             "    %s%s%s query \"SELECT metric_name, argMax(value, timestamp) FROM metrics GROUP BY 1 ORDER BY 1\"\n\n"
             "To run a pipeline of your own: millrace run -c FILE\n\n",
-            data_dir, program_invocation_name, given ? " --data-dir " : "", given ? given : "");
+            data_dir, shell_word(&arena, program_invocation_name), given ? " --data-dir " : "",
+            given ? shell_word(&arena, given) : "");
 }
 
 static bool run_run(void *self, const Invocation *call, Error *err)

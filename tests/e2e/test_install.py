@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -33,6 +34,13 @@ def test_a_moved_installation_does_the_main_job_for_a_user_who_is_not_root():
                 process.terminate()
         assert process.returncode == 0
         assert b"rejects list" in gzip.decompress((prefix / "share/man/man1/millrace.1.gz").read_bytes())
+
+
+def test_the_greeting_gives_a_query_that_can_be_pasted(millrace):
+    process = millrace.start("--data-dir", "Ann's data")
+    process.wait_for("To run a pipeline")
+    (line,) = (line for line in process.stop().stderr.splitlines() if " query " in line)
+    assert shlex.split(line)[:4] == [str(BINARY), "--data-dir", "Ann's data", "query"]
 
 
 def test_the_packaged_config_is_valid(millrace):
