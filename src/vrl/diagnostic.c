@@ -52,6 +52,9 @@ static void add_printable(Buf *out, Str text)
 static void add_marked_line(Buf *out, Location place, Diagnostic diagnostic)
 {
     size_t hidden = place.before.len - MIN(place.before.len, MAX_LINE_CONTEXT);
+    // The end of a string may be that of a secret, which nobody could then know in order to hide it.
+    for (size_t i = hidden; hidden > 0 && i < place.before.len; i++)
+        hidden = place.before.ptr[i] == '"' || place.before.ptr[i] == '\'' ? i : hidden;
     Str before = str_skip(place.before, take_characters(place.before, hidden).len);
     Str after = take_characters(place.after, MAX_LINE_CONTEXT);
     buf_format(out, "%5u | %s", place.line, hidden ? "..." : "");

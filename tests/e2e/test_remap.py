@@ -201,3 +201,11 @@ def test_a_hostile_event_fails_and_its_neighbours_go_on(millrace, name):
     result = through(millrace, events, t={"source": source, "drop_on_error": True})
     assert result.json_lines() == [{"id": "1", "ok": True}, {"id": "3", "ok": True}]
     assert reason in result.stderr
+
+
+def test_an_error_after_a_long_secret_shows_none_of_it(millrace):
+    remap = {"type": "remap", "inputs": ["in"], "source": '.a = "${TOKEN}" + upcase(.b)'}
+    sink = {"type": "blackhole", "inputs": ["r"]}
+    config = millrace.config({"sources": {"in": {"type": "stdin"}}, "transforms": {"r": remap}, "sinks": {"out": sink}})
+    errors = millrace.run("validate", config, env={"TOKEN": "hunter2" * 30}, code=78).stderr
+    assert '..." + upcase(.b)' in errors and "hunter2" not in errors
