@@ -11,10 +11,10 @@ enum { PATIENCE_MS = 3, HOLD_MS = 15, NAP_MICROS = 500 };
 
 static bool is_ready(int fd, int timeout_ms) { return poll(&(struct pollfd){fd, POLLIN}, 1, timeout_ms) > 0; }
 
-static FeedState gather(int fd, Buf *bytes, size_t full, Error *err)
+static FeedState gather(int fd, char *into, size_t room, size_t *count, Error *err)
 {
     for (int64_t deadline = monotonic_ms() + HOLD_MS;;) {
-        ssize_t got = read(fd, bytes->ptr + bytes->len, full - bytes->len);
+        ssize_t got = read(fd, into + *count, room - *count);
         if (got == 0)
             return FEED_ENDED;
         if (got < 0 && (errno == EAGAIN || errno == EINTR))
@@ -23,8 +23,8 @@ static FeedState gather(int fd, Buf *bytes, size_t full, Error *err)
             error_set_errno(err, "read");
             return FEED_FAILED;
         }
-        bytes->len += (size_t)got;
-        if (bytes->len == full || monotonic_ms() >= deadline)
+        *count += (size_t)got;
+        if (*count == room || monotonic_ms() >= deadline)
             return FEED_OPEN;
         // Letting the pipe fill is cheaper than waking for each of a writer's small writes.
         if ((size_t)got < SMALL_READ_BYTES)
@@ -153,11 +153,9 @@ void feed_landed(Feed *feed, Batch *batch, size_t count, FeedState state)
 FeedState feed_read(Feed *feed, Source *source, Error *err)
 {
     Batch *batch = source_acquire(source);
-    size_t full = feed->unfinished.len < BATCH_BYTES / 2 ? BATCH_BYTES : feed->unfinished.len + BATCH_BYTES;
-    buf_reserve(&batch->bytes, full);
-    buf_add(&batch->bytes, buf_str(&feed->unfinished));
-    FeedState state = gather(feed->fd, &batch->bytes, full, err);
-    divide(feed, batch, 0, state);
+    size_t room = BATCH_BYTES - (feed->unfinished.len < BATCH_BYTES / 2 ? feed->unfinished.len : 0), count = 0;
+    FeedState state = gather(feed->fd, feed_landing(feed, batch, room), room, &count, err);
+    feed_landed(feed, batch, count, state);
     source_submit(source, batch);
     return state;
 }

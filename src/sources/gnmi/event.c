@@ -76,7 +76,7 @@ static void print_float(Buf *out, Datum number, double plain_from, double plain_
 
 static const char *name_of_infinite(double real) { return isnan(real) ? "NaN" : real > 0 ? "+Inf" : "-Inf"; }
 
-void go_json_string(Buf *out, Str text)
+static void go_json_string(Buf *out, Str text)
 {
     static const Str unsafe[] = {STR_INIT("<"), STR_INIT(">"), STR_INIT("&"), STR_INIT("\u2028"), STR_INIT("\u2029")};
     static const char *const codes[] = {"003c", "003e", "0026", "2028", "2029"};

@@ -35,7 +35,6 @@ Str datum_tag_text(Arena *arena, Datum datum); // Go's "%v"
 
 // JSON as Go writes it, which is how gnmic's tables hold it.
 void go_json_print(Buf *out, Value value);
-void go_json_string(Buf *out, Str text);
 
 typedef struct {
     Str name;
