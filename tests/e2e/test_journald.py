@@ -3,6 +3,7 @@
 import json
 import struct
 import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
@@ -115,6 +116,41 @@ def test_earlier_boots(millrace: Millrace, journal: Journal, current_boot_only: 
     journal.add(*numbered(1, 2))
     process = millrace.start("-c", to_console(millrace, journal.source(current_boot_only=current_boot_only)))
     assert messages(await_events(process, len(expected))) == expected
+    process.stop()
+
+
+@pytest.mark.parametrize("change", ["a new boot", "its file is deleted", "it moves to another file"])
+def test_a_restart_goes_on_exactly_whatever_became_of_the_last_entry(
+    millrace: Millrace, journal: Journal, change: str
+) -> None:
+    config = to_console(millrace, journal.source())
+    journal.add(*numbered(0, 2))
+    process = millrace.start("-c", config)
+    await_events(process, 2)
+    process.stop()
+    if change != "a new boot":
+        (journal.folder / "test.journal").unlink()
+    if change == "it moves to another file":
+        journal.count = 0
+        journal.add(*numbered(0, 2))
+    journal.add(*numbered(2, 5), boot="c" if change == "a new boot" else "b")
+    process = millrace.start("-c", config)
+    process.wait_for('"message":"4"')
+    assert messages(process.stop().json_lines()) == ["2", "3", "4"]
+
+
+def test_since_now_means_the_first_start_even_if_that_saw_no_entry(millrace: Millrace, journal: Journal) -> None:
+    journal.add(*numbered(0, 1))
+    config = to_console(millrace, journal.source(since_now=True))
+    process = millrace.start("-c", config)
+    process.wait_for("is running")
+    process.stop()
+    stopped = time.time()
+    journal.count = int(stopped * 1e6) - START_MICROS
+    journal.add(*numbered(1, 2))
+    wait_until(lambda: int(time.time()) > stopped)
+    process = millrace.start("-c", config)
+    assert messages(await_events(process, 1)) == ["1"]
     process.stop()
 
 
