@@ -23,6 +23,8 @@ static bool normalise(Document *doc, Str bytes)
     Place place = {doc->file, 1, 1};
     if (str_starts_with(bytes, STR("\xff\xfe")) || str_starts_with(bytes, STR("\xfe\xff")))
         return refuse_at(doc->report, place, "the file is in UTF-16 or UTF-32; save it as UTF-8");
+    if (str_starts_with(str_trim(utf8_skip_bom(bytes)), STR("```")))
+        return refuse_at(doc->report, place, "the file is in a Markdown fence; remove the lines that start with ```");
     Buf text = {.arena = &doc->scratch};
     for (Str rest = utf8_skip_bom(bytes); rest.len > 0;) {
         uint32_t code;

@@ -53,6 +53,7 @@ TEST(config_syntax_errors_give_their_place)
     expect_report("c.yaml", "sources: !include {file: a}\n", "c.yaml:1:10: error: the YAML tag \"!include\"");
     expect_report("c.toml", "[sources]\na = ?\n", "c.toml:2:5: error: invalid TOML");
     expect_report("c.json", "{\"sources\": {},\n }", "c.json:2:2: error: invalid JSON: expected something after");
+    expect_report("c.json", "\n```json\n{}\n```\n", "Markdown fence");
     expect_report("c.conf", "sources:\n", "read as TOML");
 }
 
