@@ -6,6 +6,7 @@
 #include "clickhouse/client.h"
 #include "clickhouse/encoder.h"
 #include "clickhouse/frame.h"
+#include "codec/json.h"
 #include "net/http.h"
 #include "net/tcp.h"
 
@@ -149,4 +150,40 @@ void seed_clickhouse_http(void)
         seed(buf_str(&out));
     }
     seed_lines("0" EXCEPTION "\n1" EXCEPTION "\n3" EXCEPTION);
+}
+
+// A column's type, and on the next line a value for it in JSON. What is accepted must read back.
+void fuzz_clickhouse_row(Str input)
+{
+    ChDescription column = {.name = STR("c")};
+    Value value;
+    if (!str_next(&input, '\n', &column.type) || !json_parse(scratch, input, &value, &last_error))
+        return;
+    ChTable *table = ch_table_new(&column, 1, STR("Europe/Oslo"));
+    ChEncoder *encoder = ch_encoder_new(table);
+    Value row = value_object(object_of_fields(scratch, &(Field){column.name, value}, 1));
+    ch_encoder_add(encoder, row, (ChRules){0}, &(ChFault){0});
+    ChBlock block;
+    for (ChGroup group; ch_encoder_finish(encoder, &group); use_value(ch_block_row(scratch, &block, 0)))
+        assert(ch_block_read(scratch, group.bytes, &block, &last_error) == CH_BLOCK_WHOLE);
+    ch_encoder_free(encoder);
+    ch_table_free(table);
+}
+
+void seed_clickhouse_row(void)
+{
+    static const char *const seeds[] = {
+        "Tuple(Int8, UInt64, Int256, Float32, Bool)\n[\"-1\", 1e3, \"123456789012345678901234567890\", \"1.5\", "
+        "\"true\"]",
+        "Array(Nullable(Decimal(38, 10)))\n[null, 1.5, \"-1.25e2\", 7]",
+        "Array(DateTime64(9, 'UTC'))\n[\"2024-02-29T01:02:03.5+01:00\", 1700000000123, \"1700000000.5\", \"2024-02-29 "
+        "01:02\"]",
+        "Tuple(a Date, b Date32, c DateTime)\n{\"a\": \"2024-02-29\", \"b\": 19000, \"c\": \"2024-03-31 02:30:00\"}",
+        "Tuple(UUID, IPv4, IPv6)\n[\"01234567-89ab-cdef-0123-456789abcdef\", \"10.0.0.1\", \"::ffff:1.2.3.4\"]",
+        "Map(LowCardinality(String), Enum8('a' = 1, 'b\\'' = -2))\n{\"k\": \"a\", \"l\": -2}",
+        "Nested(x FixedString(2), y String)\n[{\"x\": \"a\", \"y\": {\"z\": 1}}]",
+        "JSON(a.b UInt8, SKIP c)\n{\"a\": {\"b\": 1}, \"d\": [1, \"e\", {}]}",
+    };
+    for (size_t i = 0; i < COUNT(seeds); i++)
+        seed(str_of(seeds[i]));
 }

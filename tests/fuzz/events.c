@@ -59,9 +59,11 @@ static void drop(Observer *observer, const char *reason)
     assert(!reason || *reason);
 }
 
+static void note(Observer *observer, const StepNote *step) { (void)observer, (void)step; }
+
 Work *fuzz_work(void)
 {
-    static Observer observer = {.emit = emit, .drop = drop};
+    static Observer observer = {note, emit, drop};
     static Work *work;
     work = work ? work : work_new_observed(&observer);
     arena_reset(work_arena(work));

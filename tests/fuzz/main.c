@@ -28,6 +28,7 @@ static Arena lasting, for_input;
 static const char *corpus;
 Arena *const scratch = &for_input;
 const char *work_folder;
+Str current_input;
 Error last_error;
 
 // libFuzzer refuses to run without any coverage, and gcc gives it none.
@@ -49,7 +50,7 @@ void seed_lines(const char *lines)
 static int run_input(const uint8_t *bytes, size_t count)
 {
     has_run[0] = 1;
-    target->fuzz((Str){(const char *)bytes, count});
+    target->fuzz(current_input = (Str){(const char *)bytes, count});
     arena_reset(scratch);
     return 0;
 }

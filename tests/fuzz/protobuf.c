@@ -4,6 +4,7 @@
 #include "codec/compress.h"
 #include "codec/vector_event.h"
 #include "net/client/grpc_reader.h"
+#include "net/server/link.h"
 #include "pipeline/graph.h"
 #include "sources/decoding/requests.h"
 #include "sources/gnmi/notification.h"
@@ -49,36 +50,22 @@ static void seed_fields(const char *text)
     seed(buf_str(&out));
 }
 
-// The real one looks at the connection, and there is none.
-STAND_IN(exchange_is_grpc);
-bool stand_in_exchange_is_grpc(const Exchange *exchange)
-{
-    (void)exchange;
-    return false;
-}
-
 // Hands a body to a source that is prepared and never started.
 static void post(const char *id, const char *path, const char *content_type, Str body)
 {
-    extern const SourceType opentelemetry_source, prometheus_remote_write_source;
     static Graph *graph;
-    if (!graph) {
-        static const ComponentType *const types[] = {&opentelemetry_source.component,
-                                                     &prometheus_remote_write_source.component, NULL};
-        ConfigInput input = {.allow_empty = true,
-                             .text = "sources:\n"
-                                     "  events: {type: opentelemetry}\n"
-                                     "  rows: {type: opentelemetry, shape: clickhouse}\n"
-                                     "  write: {type: prometheus_remote_write, address: '127.0.0.1:9090'}\n"};
-        Report report = {.text.arena = scratch};
-        graph = graph_build(config_load(&input, &report), types, &report);
-    }
+    graph = graph ? graph
+                  : graph_of("sources:\n"
+                             "  events: {type: opentelemetry}\n"
+                             "  rows: {type: opentelemetry, shape: clickhouse}\n"
+                             "  write: {type: prometheus_remote_write, address: '127.0.0.1:9090'}\n");
     const Receiver *receiver = graph_find(graph, str_of(id))->self; // both sources start with one
-    Exchange exchange = {STR("POST"), str_of(path)};
-    VEC_PUSH_IN(scratch, &exchange.headers, (Header){STR("content-type"), str_of(content_type)});
-    Request request = {receiver->route(receiver, &exchange), &exchange, body};
+    Call call = {{STR("POST"), str_of(path)}};                      // whose client has gone
+    Exchange *exchange = &call.exchange;
+    VEC_PUSH_IN(scratch, &exchange->headers, (Header){STR("content-type"), str_of(content_type)});
+    Request request = {receiver->route(receiver, exchange), exchange, body};
     request.type->decode(receiver, &request, fuzz_work(), &last_error);
-    arena_free(&exchange.arena);
+    arena_free(&exchange->arena);
 }
 
 void fuzz_remote_write(Str input) { post("write", "/", "application/x-protobuf", input); }

@@ -6,7 +6,6 @@
 #include "codec/msgpack.h"
 #include "codec/statsd.h"
 #include "codec/syslog.h"
-#include "config/config.h"
 #include "sources/prometheus/families.h"
 #include "sources/prometheus_query/matrix.h"
 
@@ -104,19 +103,6 @@ void seed_influxdb(void)
 {
     seed(STR("# note\ncpu\\ 1,host=a\\,b idle=97.5,busy=-2i,n=3u,up=t 1700000000\r\nmem free=1e3\n"));
     seed(STR("log text=\"a \\\" b\" -1"));
-}
-
-void fuzz_config(Str input)
-{
-    Report report = {.text.arena = scratch};
-    config_read_text(scratch, "fuzz", input, str_starts_with(input, STR("{")), &report);
-}
-
-void seed_config(void)
-{
-    seed(STR("\xef\xbb\xbf"
-             "a: &x {b: [1, 'c'], d: ~}\r\ne:\r\n  <<: *x\r\n  f: |\r\n    é\r\n  g: !!str 1\r\n"));
-    seed(STR("{\"a\": [1.5, null, \"\\u00e9\"],\n \"b\": {\"c\": true}}"));
 }
 
 void fuzz_prometheus_text(Str input)

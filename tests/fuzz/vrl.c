@@ -5,16 +5,6 @@
 #include "vrl/function.h"
 #include "vrl/vrl.h"
 
-// A program that names one of these is passed over: a made-up host must never be called, nor a made-up path read.
-static bool reaches_outside(Str program)
-{
-    static const char *const names[] = {"dns", "http_request", "parse_groks", "parse_etld"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (str_find(program, str_of(names[i])))
-            return true;
-    return false;
-}
-
 static Program *compile(Str text)
 {
     VrlMessages messages = {.text.arena = scratch};
@@ -34,7 +24,7 @@ static void run_on(const Program *program, Value body)
 
 void fuzz_vrl(Str input)
 {
-    Program *program = reaches_outside(input) ? NULL : compile(input);
+    Program *program = compile(input);
     if (program)
         run_on(program, from_json("{\"a\":[1,2.5,\"é\",null],\"b\":{\"c\":true},\"n\":7,\"s\":\"x=1 y\"}"));
     vrl_free(program);
@@ -43,8 +33,7 @@ void fuzz_vrl(Str input)
 void seed_vrl(void)
 {
     FUNCTION_EACH (group, function)
-        if (!function->example.is_external)
-            seed(str_of(arena_format(scratch, ".r = %s", function->example.program)));
+        seed(str_of(arena_format(scratch, ".r = %s", function->example.program)));
     seed_lines(
         "x = .a[-1]; if x == null && !exists(.b.c) { abort \"no\" } else if .n != 1 { .z[3].y = x } else { 0 }\n"
         ".q, err = .n / 2 + .n * -9223372036854775807; %m.\"k k\" = err; . |= {\"t\": t'2020-01-02T03:04:05Z'}\n"
@@ -86,7 +75,7 @@ void seed_vrl_argument(void)
 {
     FUNCTION_EACH (group, function) {
         Str example = str_of(function->example.program);
-        if (function->example.is_external || reaches_outside(example))
+        if (function->example.is_external)
             continue;
         for (const char *at = example.ptr, *end; (at = strpbrk(at, "\"'")); at = end + 1) {
             for (end = at + 1; *end != *at; end++)
@@ -94,5 +83,26 @@ void seed_vrl_argument(void)
             if (*at == '"' || at[-1] == 's')
                 add_call(example, str_span(at - (*at != '"'), end + 1));
         }
+    }
+}
+
+void fuzz_dns(Str input)
+{
+    (void)input; // it is the server's answer
+    static Program *lookup;
+    lookup = lookup ? lookup : compile(STR(".r = dns_lookup!(\"a.example\")"));
+    run_on(lookup, from_json("{}"));
+}
+
+void seed_dns(void)
+{
+    // One answer, whose data suits each of these types somewhat: A, CNAME, SOA, MX, TXT, AAAA, SRV and OPT.
+    static const uint8_t types[] = {1, 5, 6, 15, 16, 28, 33, 41};
+    for (size_t i = 0; i < COUNT(types); i++) {
+        Buf out = {.arena = scratch};
+        buf_add(&out, STR("\0\1\x81\x80\0\1\0\1\0\0\0\0\1a\7example\0\0\1\0\1\xc0\x0c\0"));
+        wire_put_u8(&out, types[i]);
+        buf_add(&out, STR("\0\1\0\0\0\1\0\4\1b\xc0\x0c"));
+        seed(buf_str(&out));
     }
 }
