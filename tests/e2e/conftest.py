@@ -15,8 +15,10 @@ _database_numbers = itertools.count()
 
 
 @pytest.fixture
-def millrace(tmp_path: Path) -> Iterator[Millrace]:
+def millrace(tmp_path: Path, request: pytest.FixtureRequest) -> Iterator[Millrace]:
     program = Millrace(tmp_path)
+    if caps := request.node.get_closest_marker("capped"):
+        program.cap(**caps.kwargs)
     yield program
     program.close()
 

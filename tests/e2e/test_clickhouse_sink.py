@@ -30,6 +30,7 @@ def test_the_headline_workload_gives_its_checksum(millrace, shared, clickhouse):
 
 
 @pytest.mark.threaded
+@pytest.mark.capped
 def test_many_rows_arrive_in_few_inserts_and_the_counts_add_up(millrace, db, transport):
     db.query(f"CREATE TABLE t {IDS}")
     db.query("SYSTEM STOP MERGES t")
@@ -144,6 +145,7 @@ def test_the_alter_that_turns_deduplication_on_is_given_for_a_table_and_its_view
     assert millrace.run("validate", config).stderr == ""
 
 
+@pytest.mark.capped
 def test_a_rate_limit_spaces_the_inserts(millrace, db):
     db.query(f"CREATE TABLE t {IDS}")
     with Proxy(db.server.http_port) as proxy:

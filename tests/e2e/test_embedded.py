@@ -117,6 +117,7 @@ def test_the_account_cannot_write_files_run_programs_or_connect_elsewhere(millra
     assert all(stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 for path in (folder, *folder.iterdir()))
 
 
+@pytest.mark.capped(mib=None, cpu_seconds=30)  # the engine has the cap under test
 def test_the_memory_limit_is_the_configs(millrace):
     config = millrace.config({"embedded": {"memory_bytes": "512MiB"}})
     hungry = "SELECT length(groupArray(number)) FROM numbers(100000000)"

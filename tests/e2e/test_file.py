@@ -236,6 +236,7 @@ def test_delimiters_and_character_sets(follow, logs, options, data, expected):
 
 
 @pytest.mark.parametrize("options", [{}, {"multiline": INDENTED | {"timeout_ms": 100}}], ids=["plain", "multiline"])
+@pytest.mark.capped
 def test_long_lines_are_rejects_that_hold_every_byte(follow, logs, millrace, options):
     huge = "".join(f"{n:07}," for n in range(450_000))
     append(logs / "a.log", f"one\n{'x' * 102_401}\ntwo\n{huge}\nthree\n")

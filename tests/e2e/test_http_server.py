@@ -185,6 +185,7 @@ def test_requests_may_be_pipelined_or_come_a_byte_at_a_time(millrace):
     assert messages(await_events(process, 4)) == ["one", "two", "last", "last"]
 
 
+@pytest.mark.capped
 def test_slow_silent_and_malformed_clients_are_told_and_hurt_no_other(millrace):
     process, port = listen(millrace, TEXT | {"timeout_secs": 0.5})
     cases = {

@@ -36,6 +36,7 @@ def test_a_data_folder_has_one_owner_and_private_files(millrace):
 
 
 @pytest.mark.threaded
+@pytest.mark.capped
 def test_other_sinks_go_on_until_the_spool_is_full_and_then_sources_wait(millrace, db):
     db.query(f"CREATE TABLE well {NOISY_TABLE}")
     sinks = {name: clickhouse_sink(db.url(), name) for name in ("well", "missing")}
@@ -129,6 +130,7 @@ def test_a_disk_with_room_for_one_batch_passes_them_one_by_one(millrace, db, sma
         pytest.param(lambda n: "".join(f'{{"k{n}_{i}":{{"j{n}_{i}":1}}}}\n' for i in range(50_000)), id="new keys"),
     ],
 )
+@pytest.mark.capped
 def test_the_memory_budget_holds_while_the_sink_is_stalled(millrace, make_line):
     config = json_into(millrace, {"out": clickhouse_sink(f"http://127.0.0.1:{free_port()}")})
     process = millrace.start("-c", config)

@@ -238,6 +238,7 @@ def test_unix_stream(millrace: Millrace) -> None:
         assert read_lines(server, 3) == ids(0, 3)
 
 
+@pytest.mark.capped
 def test_udp_sends_a_datagram_for_each_event_that_fits(millrace: Millrace) -> None:
     with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.bind(("127.0.0.1", 0))

@@ -1,58 +1,20 @@
 """Input far past each limit of docs/limits.md is refused in words, with little time and memory.
 
-The limits that need a server, or that slow a sender rather than refuse it, are tested beside their components."""
+The other rows are in test_limits*.py, or beside their components. All are marked `capped`."""
 
 import base64
 import gzip
 import json
-import resource
 
 import pytest
 
-from support import BINARY, free_port
+from support import free_port
+from support.limits import DEEP, MIB, cases, config_of, nested
 from support.listening import connect, listen, post, read_to_end
 from support.protobuf import field
 from support.sources import await_events, rejects
 
-pytestmark = pytest.mark.release
-
-MIB = 1 << 20
-DEEP = 100_000
-MAX_MIB, MAX_CPU_SECONDS = 512, 10
-SANITIZED = b"san.so" in BINARY.read_bytes()
-
-
-@pytest.fixture
-def millrace(millrace, monkeypatch):
-    """Its processes die if they pass the caps. A sanitizer maps too much for the kernel's cap, and has its own."""
-    millrace.env["ASAN_OPTIONS"] += f":hard_rss_limit_mb={MAX_MIB}:quarantine_size_mb=16"
-    start = millrace.start
-
-    def start_capped(*arguments, **options):
-        process = start(*arguments, **options)
-        resource.prlimit(process.pid, resource.RLIMIT_CPU, (MAX_CPU_SECONDS,) * 2)
-        if not SANITIZED:
-            resource.prlimit(process.pid, resource.RLIMIT_DATA, (MAX_MIB * MIB,) * 2)
-        return process
-
-    monkeypatch.setattr(millrace, "start", start_capped)
-    return millrace
-
-
-def cases(**table):
-    """Each is a function that makes the input, and the words to expect."""
-    return pytest.mark.parametrize(("make", "words"), table.values(), ids=table.keys())
-
-
-def nested(opening, middle, closing, depth=DEEP):
-    return opening * depth + middle + closing * depth
-
-
-def config_of(source=None, transform=None, **top):
-    config = {"sources": {"in": source or {"type": "stdin"}}, "sinks": {"out": {"type": "blackhole", "inputs": ["*"]}}}
-    return "a.json", json.dumps(
-        config | ({"transforms": {"t": transform | {"inputs": ["in"]}}} if transform else {}) | top
-    )
+pytestmark = [pytest.mark.release, pytest.mark.capped]
 
 
 def steps(*processors, **more):
@@ -63,6 +25,19 @@ def doubling_calls(levels):
     pipelines = {f"p{n}": {"processors": [{"pipeline": {"name": f"p{n + 1}"}}] * 2} for n in range(levels)}
     last = {f"p{levels}": {"processors": [{"set": {"field": "a", "value": 1}}]}}
     return steps({"pipeline": {"name": "p0"}}, pipelines=pipelines | last)
+
+
+def aliases(levels):
+    return "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(levels))
+
+
+def chained_calls(levels):
+    pipelines = {f"p{n}": {"processors": [{"pipeline": {"name": f"p{n + 1}"}}]} for n in range(levels)}
+    return steps({"pipeline": {"name": "p0"}}, pipelines=pipelines | {f"p{levels}": {"processors": []}})
+
+
+def combining(count, name):
+    return {"combine": {"processors": [{"name": name}] * count}}
 
 
 def gnmi_processors(processors):
@@ -77,17 +52,37 @@ def gnmi_processors(processors):
     toml_depth=(lambda: ("a.toml", "a = " + nested("[", "", "]")), "nest"),
     toml_key=(lambda: ("a.toml", "a." * DEEP + "a = 1"), "nest"),
     toml_table=(lambda: ("a.toml", "[" + "a." * DEEP + "a]"), "nest"),
+    aliases=(lambda: ("a.yaml", aliases(60)), "aliases expand to more than the limit of 64"),
+    secret=(
+        lambda: config_of(data_dir="SECRET[s.k]", secret={"s": {"type": "exec", "command": ["yes"]}}),
+        "its answer is too long",
+    ),
     components=(lambda: config_of(sources={f"s{n}": {"type": "stdin"} for n in range(50_000)}), "limit of 10000"),
     endpoints=(
         lambda: config_of({"type": "prometheus_scrape", "endpoints": ["http://127.0.0.1:1"] * 5000}),
         "1000 URLs",
     ),
+    consumers=(
+        lambda: config_of(
+            {"type": "kafka", "bootstrap_servers": "127.0.0.1:1", "topics": ["t"], "group_id": "g", "consumers": 65}
+        ),
+        "at most 64",
+    ),
+    body=(
+        lambda: config_of({"type": "http_server", "address": "127.0.0.1:1", "max_body_bytes": "2GiB"}),
+        "at most 1GiB",
+    ),
     condition_size=(lambda: steps({"drop": {"if": "a == 1 || " * DEEP + "true"}}), "longer than 64 KiB"),
     condition_depth=(lambda: steps({"drop": {"if": nested("(", "true", ")", 30_000)}}), "nests too deep"),
     calls=(lambda: doubling_calls(60), "over 100000 steps"),
+    call_depth=(lambda: chained_calls(1000), "limit of 128"),
+    processors=(
+        lambda: gnmi_processors({"p": combining(999, "q"), "q": combining(999, "r"), "r": {"merge": {}}}),
+        "too many others",
+    ),
     jq_size=(lambda: gnmi_processors({"p": {"drop": {"condition": ".a" * DEEP}}}), "at most 16384 bytes"),
     jq_depth=(lambda: gnmi_processors({"p": {"drop": {"condition": nested("(", ".a", ")", 8000)}}}), "too deeply"),
-    combine=(lambda: gnmi_processors({"p": {"combine": {"processors": [{"name": "p"}] * 9}}}), "combines itself"),
+    combine=(lambda: gnmi_processors({"p": combining(9, "p")}), "combines itself"),
 )
 def test_a_config(millrace, make, words):
     name, text = make()
@@ -109,10 +104,6 @@ def test_a_program(millrace, make, words):
     assert words in millrace.run("vrl", "-p", millrace.config(make(), "a.vrl"), stdin="{}", code=78).stderr
 
 
-def aliases(levels):
-    return "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(levels))
-
-
 def base64_of(data):
     return base64.b64encode(data).decode()
 
@@ -128,6 +119,7 @@ def base64_of(data):
     gzip=(lambda: ("decode_gzip(decode_base64!(s))", base64_of(gzip.compress(bytes(MIB)) * 1000)), "expands to more"),
     influxdb=(lambda: ("parse_influxdb(s)", "m" * DEEP + " " + "f=1," * DEEP + "f=1"), "more than 64 MiB"),
     punycode=(lambda: ("encode_punycode(s, validate: false)", "é" * DEEP), "longer than 2000 bytes"),
+    index=(lambda: ("set([], [length(s) * 11], 1)", "a" * DEEP), "past the end"),
     random_bytes=(lambda: ("random_bytes(length(s))", "a" * DEEP), "from 0 to 65536"),
 )
 def test_an_argument(millrace, make, words):

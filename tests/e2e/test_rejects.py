@@ -107,6 +107,7 @@ def test_rejects_whose_component_is_gone_stay(millrace, db):
 
 
 @pytest.mark.threaded
+@pytest.mark.capped
 def test_a_full_store_slows_the_sources_until_a_live_replay_empties_it(millrace, db, tmp_path):
     db.query(f"CREATE TABLE t {NARROW}")
     (tmp_path / "input").write_text(ids(0, 400_000))

@@ -194,6 +194,7 @@ HOSTILE = {
 
 
 @pytest.mark.parametrize("name", HOSTILE)
+@pytest.mark.capped
 def test_a_hostile_event_fails_and_its_neighbours_go_on(millrace, name):
     step, make_text, reason = HOSTILE[name]
     source = f"if exists(.text) {{ .got = {{ {step} }} }}; .ok = match(string!(.id), r'^\\d$')"

@@ -96,6 +96,7 @@ def test_5000_connections_are_held(millrace):
         process.stop()
 
 
+@pytest.mark.capped
 def test_clients_that_are_silent_surplus_or_foreign_are_turned_away(millrace):
     process, port = listen(millrace, TCP | {"idle_timeout_secs": 0.1, "permit_origin": ["127.0.0.0/31"]})
     assert read_to_end(connect(port)) == b""

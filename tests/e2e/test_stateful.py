@@ -120,6 +120,7 @@ def test_long_groups_merge_as_a_plain_model_does(millrace: Millrace) -> None:
         }
 
 
+@pytest.mark.capped
 def test_state_beyond_the_memory_goes_on_early_and_nothing_is_lost(millrace: Millrace) -> None:
     events = [{"g": f"group {n % 9000}", "n": 1} for n in range(18000)]
     config = chain(millrace, {"type": "reduce", "group_by": ["g"]}, memory_bytes="4MiB")

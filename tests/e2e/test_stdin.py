@@ -102,6 +102,7 @@ def test_a_line_that_was_too_long_is_replayed_once_the_limit_allows_it(millrace)
     assert rejects(millrace) == []
 
 
+@pytest.mark.capped
 def test_a_huge_line_is_kept_in_pieces_which_never_pass_for_lines(millrace):
     huge = "".join(f"{n:07}," for n in range(450_000))
     assert messages(read(millrace, f"before\n{huge}\nafter\n", max_length=100)) == ["before", "after"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 from collections.abc import Mapping
@@ -98,7 +99,19 @@ class Millrace:
         for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
             self.env[name] = f"{os.environ.get(name, '')}:exitcode={SANITIZER_EXIT}:print_stacktrace=1"
         self._processes: list[Process] = []
+        self._caps: dict[int, int] = {}
         (folder / ".output").mkdir(parents=True)
+
+    def cap(self, mib: int | None = 512, cpu_seconds: int = 10) -> None:
+        """Processes started from now on die if they pass these.
+
+        A sanitizer gets more time. It maps too much for the kernel's cap on memory, and has its own."""
+        is_sanitized = b"san.so" in BINARY.read_bytes()
+        self._caps[resource.RLIMIT_CPU] = cpu_seconds * (6 if is_sanitized else 1)
+        if mib and is_sanitized:
+            self.env["ASAN_OPTIONS"] += f":hard_rss_limit_mb={mib}:quarantine_size_mb=16"
+        elif mib:
+            self._caps[resource.RLIMIT_DATA] = mib << 20
 
     def config(self, content: str | Mapping[str, Any], name: str = "config.yaml") -> Path:
         """Writes a file. A mapping is written as JSON, which is YAML too."""
@@ -111,6 +124,8 @@ class Millrace:
         stem = self.folder / ".output" / str(len(self._processes))
         process = Process([str(BINARY), *map(str, arguments)], self.env | dict(env or {}), stem, stdin)
         self._processes.append(process)
+        for kind, most in self._caps.items():
+            resource.prlimit(process.pid, kind, (most, most))
         return process
 
     def run(
