@@ -1,6 +1,6 @@
 """Input far past each limit of docs/limits.md is refused in words, with little time and memory.
 
-The other rows are in test_limits*.py, or beside their components. All are marked `capped`."""
+The other rows are in test_limits*.py, or beside their components."""
 
 import base64
 import gzip

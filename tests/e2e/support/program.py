@@ -106,6 +106,7 @@ class Millrace:
         """Processes started from now on die if they pass these.
 
         A sanitizer gets more time. It maps too much for the kernel's cap on memory, and has its own."""
+        self.env["VECTOR_THREADS"] = "4"  # their stacks count, and by default each core has one
         is_sanitized = b"san.so" in BINARY.read_bytes()
         self._caps[resource.RLIMIT_CPU] = cpu_seconds * (6 if is_sanitized else 1)
         if mib and is_sanitized:
