@@ -32,6 +32,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     expat
     libcares
     libcbor
+    libdeflate
     libevent_core
     libidn2
     liblz4

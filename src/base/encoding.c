@@ -1,5 +1,7 @@
 #include "base/encoding.h"
 
+#include "base/simd.h"
+
 #include <pthread.h>
 
 #define ALPHANUMERICS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
@@ -23,13 +25,42 @@ static void need_tables(void)
     pthread_once(&once, fill_tables);
 }
 
+typedef uint8_t Bytes16 __attribute__((vector_size(SIMD_BYTES / 2)));
+
+// Each of the functions named "ahead" returns how much of its input it has dealt with.
+SIMD static size_t hex_encode_ahead(char *out, Str bytes)
+{
+    size_t done = 0;
+    for (Bytes16 some; done + sizeof some <= bytes.len; done += sizeof some) {
+        memcpy(&some, bytes.ptr + done, sizeof some);
+        Pairs16 wide = __builtin_convertvector(some, Pairs16);
+        Bytes32 values = (Bytes32)(wide >> 4 | (wide & 15) << 8);
+        simd_store(out + 2 * done, values + '0' + (simd_between(values, 10, 15) & ('a' - 10 - '0')));
+    }
+    return done;
+}
+
+SIMD static size_t hex_decode_ahead(char *out, Str text)
+{
+    size_t done = 0;
+    for (; done + SIMD_BYTES <= text.len; done += SIMD_BYTES) {
+        Bytes32 digits = simd_load(text.ptr + done), is_letter = simd_between(digits | 0x20, 'a', 'f');
+        if (~simd_bits(is_letter | simd_between(digits, '0', '9')))
+            break;
+        Pairs16 values = (Pairs16)((digits & 15) + (is_letter & 9));
+        Bytes16 bytes = __builtin_convertvector(values << 4 | values >> 8, Bytes16);
+        memcpy(out + done / 2, &bytes, sizeof bytes);
+    }
+    return done;
+}
+
 void hex_encode(Buf *out, Str bytes)
 {
     char *at = buf_reserve(out, bytes.len * 2);
-    for (size_t i = 0; i < bytes.len; i++) {
+    for (size_t i = simd_is_available() ? hex_encode_ahead(at, bytes) : 0; i < bytes.len; i++) {
         uint8_t byte = (uint8_t)bytes.ptr[i];
-        *at++ = "0123456789abcdef"[byte >> 4];
-        *at++ = "0123456789abcdef"[byte & 15];
+        at[2 * i] = "0123456789abcdef"[byte >> 4];
+        at[2 * i + 1] = "0123456789abcdef"[byte & 15];
     }
     out->len += bytes.len * 2;
 }
@@ -40,9 +71,9 @@ bool hex_decode(Buf *out, Str text)
     char *at = buf_reserve(out, text.len / 2);
     const uint8_t *digits = (const uint8_t *)text.ptr;
     int all = 0;
-    for (size_t i = 0; i + 1 < text.len; i += 2) {
+    for (size_t i = simd_is_available() ? hex_decode_ahead(at, text) : 0; i + 1 < text.len; i += 2) {
         int byte = nibbles[digits[i]] * 16 | nibbles[digits[i + 1]];
-        *at++ = (char)byte;
+        at[i / 2] = (char)byte;
         all |= byte;
     }
     out->len += text.len / 2;
@@ -58,11 +89,34 @@ static inline void encode_three(char *at, const uint8_t *in, const char *digits)
     at[3] = digits[bits & 63];
 }
 
+SIMD static size_t base64_encode_ahead(char *out, Str bytes, const char *digits)
+{
+    // What to add to a value, by its class: 0 for upper case, 1 for lower case, and one more for each value from 52 on.
+    uint8_t to_digit[16] = {'A', 'a' - 26};
+    for (size_t value = 52; value < 64; value++)
+        to_digit[value - 50] = (uint8_t)((uint8_t)digits[value] - value);
+    size_t done = 0;
+    for (; done + SIMD_BYTES <= bytes.len; done += 24, out += SIMD_BYTES) {
+        Bytes32 in = simd_load(bytes.ptr + done);
+        // Each half of a word gets the two bytes that hold two values, and a multiplier is its own shift.
+        Pairs16 bits = (Pairs16)__builtin_shufflevector(in, in, 1, 0, 2, 1, 4, 3, 5, 4, 7, 6, 8, 7, 10, 9, 11, 10, 13,
+                                                        12, 14, 13, 16, 15, 17, 16, 19, 18, 20, 19, 22, 21, 23, 22);
+        bits *= (Pairs16){1, 16, 1, 16, 1, 16, 1, 16, 1, 16, 1, 16, 1, 16, 1, 16};
+        Bytes32 values = (Bytes32)(bits >> 10 | (bits << 4 & 63 << 8));
+        Bytes32 classes = ((Bytes32)((Signed32)values > 51) & (values - 51)) - (Bytes32)((Signed32)values > 25);
+        simd_store(out, values + simd_look_up(to_digit, classes));
+    }
+    return done;
+}
+
 void base64_encode(Buf *out, Str bytes, Base64Alphabet alphabet, bool padded)
 {
-    char *start = buf_reserve(out, bytes.len / 3 * 4 + 4), *at = start;
+    char *start = buf_reserve(out, bytes.len / 3 * 4 + 4);
     size_t left = bytes.len % 3, whole = bytes.len - left;
-    for (size_t i = 0; i < whole; i += 3, at += 4)
+    size_t done =
+        bytes.len >= SIMD_BYTES && simd_is_available() ? base64_encode_ahead(start, bytes, alphabets[alphabet]) : 0;
+    char *at = start + done / 3 * 4;
+    for (size_t i = done; i < whole; i += 3, at += 4)
         encode_three(at, (const uint8_t *)bytes.ptr + i, alphabets[alphabet]);
     if (left > 0) {
         uint8_t last[3] = {(uint8_t)bytes.ptr[whole], left == 2 ? (uint8_t)bytes.ptr[whole + 1] : 0};
@@ -83,6 +137,30 @@ static inline int decode_four(char *at, const uint8_t *in, const int8_t *values)
     return bits;
 }
 
+// Writes eight bytes too many.
+SIMD static size_t base64_decode_ahead(char *out, Str text, const char *digits)
+{
+    static const uint8_t to_value[16] = {[3] = 52 - '0',
+                                         (uint8_t) - 'A',
+                                         (uint8_t) - 'A',
+                                         (uint8_t)(26 - 'a'),
+                                         (uint8_t)(26 - 'a')}; // by the upper half
+    uint8_t digit_62 = (uint8_t)digits[62], digit_63 = (uint8_t)digits[63];
+    size_t done = 0;
+    for (; done + SIMD_BYTES <= text.len; done += SIMD_BYTES, out += 24) {
+        Bytes32 in = simd_load(text.ptr + done), is_62 = simd_is(in, digit_62), is_63 = simd_is(in, digit_63);
+        if (~simd_bits(simd_between(in | 0x20, 'a', 'z') | simd_between(in, '0', '9') | is_62 | is_63))
+            break;
+        // The last two digits become 0xff first, whatever they are.
+        Pairs16 values = (Pairs16)((((in + simd_look_up(to_value, in >> 4)) | is_62 | is_63) + is_62) & 63);
+        Words8 halves = (Words8)((values << 6 | values >> 8) & 0xfff);
+        Bytes32 bits = (Bytes32)(halves << 12 | halves >> 16);
+        simd_store(out, __builtin_shufflevector(bits, bits, 2, 1, 0, 6, 5, 4, 10, 9, 8, 14, 13, 12, 18, 17, 16, 22, 21,
+                                                20, 26, 25, 24, 30, 29, 28, 0, 0, 0, 0, 0, 0, 0, 0));
+    }
+    return done;
+}
+
 bool base64_decode(Buf *out, Str text, Base64Alphabet alphabet)
 {
     need_tables();
@@ -92,9 +170,11 @@ bool base64_decode(Buf *out, Str text, Base64Alphabet alphabet)
     size_t left = len % 4, whole = len - left;
     if (left == 1 || (len == 0 && text.len > 0))
         return false;
-    char *at = buf_reserve(out, whole / 4 * 3 + 3);
+    char *start = buf_reserve(out, whole / 4 * 3 + 8);
+    size_t done = simd_is_available() ? base64_decode_ahead(start, str_take(text, whole), alphabets[alphabet]) : 0;
+    char *at = start + done / 4 * 3;
     int all = 0;
-    for (size_t i = 0; i < whole; i += 4, at += 3)
+    for (size_t i = done; i < whole; i += 4, at += 3)
         all |= decode_four(at, (const uint8_t *)text.ptr + i, sextets[alphabet]);
     out->len += len * 3 / 4;
     if (left == 0)

@@ -1,5 +1,7 @@
 #include "base/str.h"
 
+#include "base/simd.h"
+
 #include <ctype.h>
 #include <xxhash.h>
 
@@ -18,11 +20,54 @@ bool str_eq_nocase(Str a, Str b)
     return true;
 }
 
+// Longer needles are left to memmem(), which is linear on any text.
+static bool suits_simd(Str s, Str needle)
+{
+    return needle.len <= 64 && s.len >= needle.len - 1 + SIMD_BYTES && simd_is_available();
+}
+
+// Only places where the needle's first and last bytes fit are compared in full.
+SIMD static ALWAYS_INLINE const char *find_by_ends(Str s, Str needle, bool nocase)
+{
+    uint8_t fold = nocase ? 0x20 : 0, first = (uint8_t)needle.ptr[0] | fold, last = (uint8_t)str_end(needle)[-1] | fold;
+    const char *final = str_end(s) - (needle.len - 1) - SIMD_BYTES;
+    for (const char *at = s.ptr;; at += SIMD_BYTES) {
+        bool is_final = __builtin_expect_with_probability(at >= final, false, 1);
+        if (is_final)
+            at = final;
+        uint32_t places =
+            simd_bits(simd_is(simd_load(at) | fold, first) & simd_is(simd_load(at + needle.len - 1) | fold, last));
+        for (; UNLIKELY(places); places &= places - 1) {
+            Str place = {at + __builtin_ctz(places), needle.len};
+            if (nocase ? str_eq_nocase(place, needle) : str_eq(place, needle))
+                return place.ptr;
+        }
+        if (is_final)
+            return NULL;
+    }
+}
+
+SIMD static const char *find_exactly(Str s, Str needle) { return find_by_ends(s, needle, false); }
+SIMD static const char *find_nocase(Str s, Str needle) { return find_by_ends(s, needle, true); }
+
 const char *str_find(Str s, Str needle)
 {
     if (needle.len == 0)
         return s.ptr ? s.ptr : "";
+    if (suits_simd(s, needle))
+        return find_exactly(s, needle);
     return s.len < needle.len ? NULL : memmem(s.ptr, s.len, needle.ptr, needle.len);
+}
+
+bool str_may_hold(Str s, Str word)
+{
+    if (suits_simd(s, word))
+        return find_nocase(s, word);
+    for (size_t at = 0; at + word.len <= s.len; at++)
+        if (at == SIMD_BYTES ||
+            (((s.ptr[at] ^ word.ptr[0]) & ~0x20) == 0 && str_eq_nocase((Str){s.ptr + at, word.len}, word)))
+            return true;
+    return false;
 }
 
 Str str_trim(Str s)

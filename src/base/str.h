@@ -62,6 +62,9 @@ bool str_eq_nocase(Str a, Str b);        // ASCII letters only
 const char *str_find(Str s, Str needle); // NULL if absent
 Str str_trim(Str s);                     // of ASCII white space
 
+// A quick test, which is false only if the text lacks the word in any ASCII letter case. The word is not empty.
+bool str_may_hold(Str s, Str word);
+
 // Removes `prefix` from the front of *s, if it is there.
 bool str_consume(Str *s, Str prefix);
 

@@ -1,22 +1,32 @@
 #include "base/unicode.h"
 
+#include "base/simd.h"
+
 #include <unicase.h>
 #include <unictype.h>
 #include <unigbrk.h>
 
-// Flips the case of the 26 letters from `first` on, eight bytes at a time.
-static Str flip_ascii(Arena *arena, Str text, char first)
+SIMD static size_t flip_ahead(char *out, Str text, uint8_t first)
 {
-    const uint64_t ones = 0x0101010101010101U;
-    char *out = arena_alloc(arena, text.len + 8);
-    memset(mempcpy(out, text.ptr, text.len), 0, 8);
-    for (size_t i = 0; i < text.len; i += 8) {
-        uint64_t word = load_u64(out + i);
-        uint64_t from_first = word + ones * (uint64_t)(0x80 - first), past_last = from_first - ones * 26;
-        word ^= (from_first & ~past_last & ones * 0x80) >> 2;
-        memcpy(out + i, &word, 8);
+    size_t len = 0;
+    for (; len + SIMD_BYTES <= text.len; len += SIMD_BYTES) {
+        Bytes32 bytes = simd_load(text.ptr + len);
+        if (simd_bits(bytes))
+            break;
+        simd_store(out + len, bytes ^ (simd_between(bytes, first, first + 25) & 0x20));
     }
-    return (Str){out, text.len};
+    return len;
+}
+
+// Flips the case of the 26 letters from `first` on, as far as the text is ASCII, and returns what is left of it.
+static Str flip_ascii(Buf *out, Str text, uint8_t first)
+{
+    char *at = buf_reserve(out, text.len);
+    size_t len = text.len >= SIMD_BYTES && simd_is_available() ? flip_ahead(at, text, first) : 0;
+    for (uint8_t c; len < text.len && (c = (uint8_t)text.ptr[len]) < 0x80; len++)
+        at[len] = (char)(c ^ ((uint8_t)(c - first) < 26) << 5);
+    out->len += len;
+    return str_skip(text, len);
 }
 
 // Whether a character becomes several, or depends on its neighbours, by Unicode's SpecialCasing.txt.
@@ -39,16 +49,11 @@ static Str map_case(Arena *arena, Str text, bool upper)
 {
     if (text.len == 0)
         return text;
-    if (utf8_ascii_prefix(text) == text.len)
-        return flip_ascii(arena, text, upper ? 'a' : 'A');
     Buf out = {.arena = arena};
-    buf_reserve(&out, text.len + 4);
-    for (Str rest = text; rest.len > 0;) {
+    for (Str rest = text; (rest = flip_ascii(&out, rest, upper ? 'a' : 'A')).len > 0;) {
         uint32_t code;
         rest = str_skip(rest, utf8_decode(rest, &code));
-        if (code < 0x80)
-            buf_add_char(&out, (char)(code - (upper ? 'a' : 'A') < 26 ? code ^ 0x20 : code));
-        else if (!has_special_case(code) || (code == 0xdf && !upper))
+        if (!has_special_case(code) || (code == 0xdf && !upper))
             utf8_encode(&out, upper ? uc_toupper(code) : uc_tolower(code));
         else if (code == 0xdf)
             buf_add(&out, STR("SS"));

@@ -1,5 +1,7 @@
 #include "base/utf8.h"
 
+#include "base/simd.h"
+
 size_t utf8_decode(Str text, uint32_t *code)
 {
     const unsigned char *bytes = (const unsigned char *)text.ptr;
@@ -33,12 +35,17 @@ void utf8_encode(Buf *out, uint32_t code)
     out->len += len;
 }
 
-size_t utf8_ascii_prefix(Str text)
+SIMD static size_t ascii_ahead(Str text)
 {
     size_t len = 0;
-    for (const char *at = text.ptr; len + 32 <= text.len; len += 32, at += 32)
-        if ((load_u64(at) | load_u64(at + 8) | load_u64(at + 16) | load_u64(at + 24)) & 0x8080808080808080U)
-            break;
+    while (len + 64 <= text.len && !simd_bits(simd_load(text.ptr + len) | simd_load(text.ptr + len + SIMD_BYTES)))
+        len += 64;
+    return len;
+}
+
+size_t utf8_ascii_prefix(Str text)
+{
+    size_t len = text.len >= 64 && simd_is_available() ? ascii_ahead(text) : 0;
     while (len + 8 <= text.len && !(load_u64(text.ptr + len) & 0x8080808080808080U))
         len += 8;
     while (len < text.len && (unsigned char)text.ptr[len] < 0x80)
@@ -46,10 +53,65 @@ size_t utf8_ascii_prefix(Str text)
     return len;
 }
 
+static bool is_continuation(char byte) { return (byte & 0xc0) == 0x80; }
+
+// What can be wrong with two bytes in a row. Each fault is a set of upper halves and one of lower halves for the first
+// byte, and a set of upper halves for the second, so three lookups find them all. The idea is Keiser and Lemire's.
+SIMD static Bytes32 faults_of_pairs(Bytes32 first, Bytes32 second)
+{
+    enum {
+        CUT = 1 << 0,       // c0..ff, and no continuation
+        STRAY = 1 << 1,     // 00..7f 80..bf
+        LONG_2 = 1 << 2,    // c0..c1 80..bf
+        LONG_3 = 1 << 3,    // e0     80..9f
+        SURROGATE = 1 << 4, // ed     a0..bf
+        LONG_4 = 1 << 5,    // f0     80..8f, and f5..ff 80..8f too
+        LARGE = 1 << 6,     // f4..ff 90..bf
+        TWICE = 1 << 7,     // 80..bf 80..bf, which is right for a third or fourth byte
+        ANY = CUT | STRAY | TWICE,
+        BEYOND = ANY | LONG_4 | LARGE,
+        TAIL = STRAY | TWICE | LONG_2,
+    };
+    // clang-format off
+    static const uint8_t by_first_upper[] = {
+        STRAY, STRAY, STRAY, STRAY, STRAY, STRAY, STRAY, STRAY,
+        TWICE, TWICE, TWICE, TWICE, CUT | LONG_2, CUT, CUT | LONG_3 | SURROGATE, CUT | LONG_4 | LARGE};
+    static const uint8_t by_first_lower[] = {
+        ANY | LONG_2 | LONG_3 | LONG_4, ANY | LONG_2, ANY, ANY, ANY | LARGE, BEYOND, BEYOND, BEYOND,
+        BEYOND, BEYOND, BEYOND, BEYOND, BEYOND, BEYOND | SURROGATE, BEYOND, BEYOND};
+    static const uint8_t by_second_upper[] = {
+        CUT, CUT, CUT, CUT, CUT, CUT, CUT, CUT,
+        TAIL | LONG_3 | LONG_4, TAIL | LONG_3 | LARGE, TAIL | SURROGATE | LARGE, TAIL | SURROGATE | LARGE,
+        CUT, CUT, CUT, CUT};
+    // clang-format on
+    return simd_look_up(by_first_upper, first >> 4) & simd_look_up(by_first_lower, first & 15) &
+           simd_look_up(by_second_upper, second >> 4);
+}
+
+// Judges each byte by the three before it, which must exist. Returns the start of a character, up to which all is
+// valid.
+SIMD static const char *skip_valid(const char *start, const char *end)
+{
+    const char *at = start;
+    for (; end - at >= SIMD_BYTES; at += SIMD_BYTES) {
+        Bytes32 is_late = simd_between(simd_load(at - 2), 0xe0, 0xff) | simd_between(simd_load(at - 3), 0xf0, 0xff);
+        if (~simd_bits((Bytes32)(faults_of_pairs(simd_load(at - 1), simd_load(at)) == (is_late & 0x80))))
+            break;
+    }
+    while (at > start && is_continuation(*--at))
+        continue;
+    return at;
+}
+
 static size_t valid_prefix(Str text)
 {
     Str rest = text;
+    bool may_leap = simd_is_available();
     while ((rest = str_skip(rest, utf8_ascii_prefix(rest))).len > 0) {
+        if (may_leap && rest.ptr - text.ptr >= 3) {
+            rest = str_span(skip_valid(rest.ptr, str_end(rest)), str_end(rest));
+            may_leap = false;
+        }
         uint32_t code;
         size_t len = utf8_decode(rest, &code);
         if (code == UTF8_INVALID)
@@ -60,6 +122,23 @@ static size_t valid_prefix(Str text)
 }
 
 bool utf8_is_valid(Str text) { return valid_prefix(text) == text.len; }
+
+SIMD static size_t count_ahead(Str text, size_t limit, size_t *count)
+{
+    size_t len = 0, seen = 0;
+    for (; len + SIMD_BYTES <= text.len && seen + SIMD_BYTES <= limit; len += SIMD_BYTES)
+        seen += (size_t)__builtin_popcount(~simd_bits(simd_between(simd_load(text.ptr + len), 0x80, 0xbf)));
+    *count = seen;
+    return len;
+}
+
+Utf8Prefix utf8_take(Str text, size_t characters)
+{
+    size_t count = 0, len = simd_is_available() ? count_ahead(text, characters, &count) : 0;
+    for (; len < text.len && (count < characters || is_continuation(text.ptr[len])); len++)
+        count += !is_continuation(text.ptr[len]);
+    return (Utf8Prefix){str_take(text, len), count};
+}
 
 Str utf8_lossy(Arena *arena, Str text)
 {

@@ -14,6 +14,13 @@ size_t utf8_ascii_prefix(Str text); // how many leading bytes are ASCII
 bool utf8_is_valid(Str text);
 Str utf8_lossy(Arena *arena, Str text); // the text itself if valid, else a copy with U+FFFD for the bad bytes
 
+typedef struct {
+    Str text;
+    size_t characters;
+} Utf8Prefix;
+
+Utf8Prefix utf8_take(Str text, size_t characters); // that many of a valid text, or all that it has
+
 static inline Str utf8_skip_bom(Str text)
 {
     return str_starts_with(text, STR("\xef\xbb\xbf")) ? str_skip(text, 3) : text;

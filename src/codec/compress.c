@@ -4,6 +4,7 @@
 #include "base/thread.h"
 
 #define ZLIB_CONST
+#include <libdeflate.h>
 #include <lz4.h>
 #include <lz4frame.h>
 #include <snappy-c.h>
@@ -13,6 +14,7 @@
 typedef struct {
     z_stream deflater, inflater; // unused while `state` is null
     int deflater_window, deflater_level;
+    struct libdeflate_compressor *quick_deflaters[10]; // by level
     ZSTD_CCtx *zstd_writer;
     ZSTD_DCtx *zstd_reader;
     LZ4F_dctx *lz4_reader;
@@ -26,6 +28,8 @@ static void contexts_free(void *self)
     Contexts *c = self;
     deflateEnd(&c->deflater);
     inflateEnd(&c->inflater);
+    for (size_t level = 0; level < COUNT(c->quick_deflaters); level++)
+        libdeflate_free_compressor(c->quick_deflaters[level]);
     ZSTD_freeCCtx(c->zstd_writer);
     ZSTD_freeDCtx(c->zstd_reader);
     LZ4F_freeDecompressionContext(c->lz4_reader);
@@ -42,11 +46,10 @@ static Contexts *thread_contexts(void)
 
 static int zlib_window(Compression format) { return format == COMPRESSION_GZIP ? MAX_WBITS + 16 : MAX_WBITS; }
 
-static size_t write_deflate(Buf *out, Compression format, int level, Str input)
+static size_t write_short_deflate(Buf *out, Compression format, int level, Str input)
 {
     Contexts *c = thread_contexts();
     z_stream *z = &c->deflater;
-    level = level == COMPRESSION_USUAL_LEVEL ? 6 : MAX(0, MIN(level, 9));
     if (c->deflater_window == zlib_window(format) && c->deflater_level == level) {
         deflateReset(z);
     } else {
@@ -65,6 +68,20 @@ static size_t write_deflate(Buf *out, Compression format, int level, Str input)
     int result = deflate(z, Z_FINISH);
     assert(result == Z_STREAM_END);
     return z->total_out;
+}
+
+// libdeflate is twice as quick, but for a short text zlib writes the very bytes that Vector does.
+static size_t write_deflate(Buf *out, Compression format, int level, Str input)
+{
+    level = level == COMPRESSION_USUAL_LEVEL ? 6 : MAX(0, MIN(level, 9));
+    if (input.len <= KIB)
+        return write_short_deflate(out, format, level, input);
+    struct libdeflate_compressor **deflater = &thread_contexts()->quick_deflaters[level];
+    if (!*deflater)
+        *deflater = libdeflate_alloc_compressor(level);
+    size_t room = libdeflate_gzip_compress_bound(*deflater, input.len);
+    return (format == COMPRESSION_GZIP ? libdeflate_gzip_compress : libdeflate_zlib_compress)(
+        *deflater, input.ptr, input.len, buf_reserve(out, room), room);
 }
 
 static size_t write_zstd(Buf *out, Compression format, int level, Str input)

@@ -28,6 +28,7 @@ typedef struct RegexCode {
     Program unicode, ascii;
     Str *names;
     size_t group_count;
+    Clues clues;
 } RegexCode;
 
 typedef struct {
@@ -87,6 +88,7 @@ static bool build_rust(RegexCode *code, Error *err)
     RegexTranslation translation;
     if (!regex_translate(&code->arena, code->regex.pattern, &translation, err))
         return false;
+    code->clues = translation.clues;
     code->names = translation.names.items;
     code->group_count = translation.names.count;
     return compile(&code->unicode, translation.unicode, ANY_BYTES_AS_UTF8, err) &&
@@ -250,14 +252,18 @@ static RegexResult search(RegexScan *scan, Error *err)
     return REGEX_HIT;
 }
 
+// Those who scan expect a match, so clues are worth their time only on a long subject.
 RegexScan regex_scan(const Regex *regex, Str subject)
 {
-    return (RegexScan){regex, subject.len ? subject : STR(""), .is_ascii = utf8_ascii_prefix(subject) == subject.len};
+    RegexScan scan = {regex, subject.len ? subject : STR("")};
+    scan.is_hopeless = subject.len >= KIB && clues_rule_out(&code_of(regex)->clues, subject);
+    scan.is_ascii = !scan.is_hopeless && utf8_ascii_prefix(subject) == subject.len;
+    return scan;
 }
 
 RegexResult regex_next(RegexScan *scan, Error *err)
 {
-    if (scan->from > scan->subject.len)
+    if (scan->is_hopeless || scan->from > scan->subject.len)
         return REGEX_MISS;
     RegexResult result = search(scan, err);
     // An empty match may not touch the end of the one before.
@@ -277,6 +283,8 @@ RegexResult regex_next(RegexScan *scan, Error *err)
 
 RegexResult regex_test(const Regex *regex, Str subject, Error *err)
 {
-    RegexScan scan = regex_scan(regex, subject);
+    if (clues_rule_out(&code_of(regex)->clues, subject))
+        return REGEX_MISS;
+    RegexScan scan = {regex, subject.len ? subject : STR(""), .is_ascii = utf8_ascii_prefix(subject) == subject.len};
     return search(&scan, err);
 }

@@ -36,7 +36,7 @@ typedef struct {
     const Regex *regex;
     Str subject;
     size_t from; // where the next search starts; the caller may set it before the first
-    bool is_ascii, has_matched;
+    bool is_ascii, is_hopeless, has_matched;
     const size_t *spans;
     size_t span_count;
 } RegexScan;

@@ -23,6 +23,8 @@ typedef struct {
     bool for_ascii, needs_unicode;
     RegexTranslation *translation;
     const char *problem;
+    uint32_t literal; // the character that the last item was, or END
+    Clues clues;      // of the last item, if it was a group
 } Translator;
 
 // A set of characters, as the inside of one bracket and the alternatives that will not go in it.
@@ -417,12 +419,14 @@ static bool translate_character(Translator *t, Buf *out)
         else
             put_set(out, set, false);
     } else if (take_member(t, &code)) {
-        put_char(t, out, code);
+        put_char(t, out, t->literal = code);
     } else {
         return false;
     }
     return true;
 }
+
+static bool at_repetition(const Translator *t) { return peek(t) > 0 && strchr("*+?{", peek(t)); }
 
 static bool translate_repetition(Translator *t, Buf *out)
 {
@@ -454,8 +458,9 @@ static bool translate_sequence(Translator *t, Buf *out)
 {
     size_t item_at = 0;
     bool is_item = false, is_repeatable = false;
+    ClueHunt hunt = {.word.arena = t->arena};
     while (skip_comments(t), peek(t) >= 0 && peek(t) != ')') {
-        if (memchr("*+?{", peek(t), 4)) {
+        if (at_repetition(t)) {
             if (!is_item)
                 return refuse(t, "there is nothing to repeat");
             // Rust repeats assertions and repetitions too, so "a++" is "(?:a+)+" and not possessive.
@@ -473,7 +478,10 @@ static bool translate_sequence(Translator *t, Buf *out)
         }
         item_at = out->len;
         is_item = is_repeatable = true;
+        t->literal = END;
+        t->clues.count = 0;
         if (take(t, "|")) {
+            hunt_end_branch(&hunt);
             buf_add_char(out, '|');
             is_item = false;
         } else if (take_assertion(t, out)) {
@@ -481,7 +489,14 @@ static bool translate_sequence(Translator *t, Buf *out)
         } else if (take(t, "(") ? !translate_group(t, out, &is_item) : !translate_character(t, out)) {
             return false;
         }
+        skip_comments(t);
+        if (t->literal != END && !at_repetition(t))
+            hunt_character(&hunt, t->literal, t->flags.nocase);
+        else
+            hunt_other(&hunt, at_repetition(t) ? NULL : &t->clues);
     }
+    t->literal = END;
+    t->clues = hunt_end(&hunt);
     return true;
 }
 
@@ -494,6 +509,7 @@ static bool translate(Translator *t, Str pattern, Str *translated, Error *err)
     if (!translate_sequence(t, &out) || (take(t, ")") && !refuse(t, "a closing parenthesis has no opening one")))
         return fail(err, ERR_DATA, "%s, at byte %zu", t->problem, pattern.len - t->rest.len);
     *translated = buf_str(&out);
+    t->translation->clues = t->clues;
     return true;
 }
 

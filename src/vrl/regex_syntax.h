@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "vrl/regex_clues.h"
 
 typedef struct {
     Str unicode;
@@ -10,6 +11,7 @@ typedef struct {
     // the pattern itself names other characters.
     Str ascii;
     VEC(Str) names; // one for each group, from 0; they borrow from the pattern
+    Clues clues;
 } RegexTranslation;
 
 bool regex_translate(Arena *arena, Str pattern, RegexTranslation *translation, Error *err);

@@ -74,3 +74,46 @@ TEST(a_transient_regex_outlives_the_cache_of_its_thread)
     expect_str(name, "a.b");
     assert_int_equal(regex_test(first, STR("x"), &err), REGEX_HIT);
 }
+
+static void add_random_pattern(Buf *out, int depth)
+{
+    static const char *const items[] = {"a", "ab",   "abk", "bas",  "Bab", "\\x61",
+                                        ".", "[ab]", "\\b", "(?i)", "|",   "\u00e9"};
+    static const char *const repetitions[] = {"?", "*", "+", "{0}", "{2}"};
+    for (size_t left = 1 + test_random(4); left > 0; left--) {
+        if (depth < 2 && test_random(4) == 0) {
+            buf_add_text(out, test_random(4) ? "(" : "(?i:");
+            add_random_pattern(out, depth + 1);
+            buf_add_char(out, ')');
+        } else {
+            buf_add_text(out, items[test_random(COUNT(items))]);
+        }
+        if (test_random(5) == 0)
+            buf_add_text(out, repetitions[test_random(COUNT(repetitions))]);
+    }
+}
+
+// A scan of a short subject does without clues.
+TEST(clues_never_hide_a_match)
+{
+    static const char *const pieces[] = {"a", "ab", "b", "B", "k", "s", "\u212a", "\u017f", "\u00e9", " ", "--------"};
+    size_t hits = 0;
+    for (size_t trial = 0; trial < 1500; trial++) {
+        Error err;
+        Buf pattern = {.arena = scratch};
+        add_random_pattern(&pattern, 0);
+        Regex *regex = regex_new(buf_str(&pattern), &err);
+        for (size_t i = 0; regex && i < 20; i++) {
+            Buf subject = {.arena = scratch};
+            for (size_t left = test_random(40); left > 0; left--)
+                buf_add_text(&subject, pieces[test_random(COUNT(pieces))]);
+            RegexScan scan = regex_scan(regex, buf_str(&subject));
+            RegexResult result = regex_next(&scan, &err);
+            if (result != REGEX_FAILED && regex_test(regex, buf_str(&subject), &err) != result)
+                fail_msg("%s on \"%s\"", buf_text(&pattern), buf_text(&subject));
+            hits += result == REGEX_HIT;
+        }
+        regex_free(regex);
+    }
+    assert_in_range(hits, 3000, 27000);
+}

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <iconv.h>
+#include <wchar.h>
 
 typedef struct {
     const char *name; // for iconv
@@ -73,6 +74,7 @@ typedef struct {
     Buf label;
     const Charset *charset;
     iconv_t converters[COUNT(charsets)][2]; // from it, and to it
+    wchar_t *upper_halves[COUNT(charsets)]; // of a set of single bytes: the characters from 0x80 on
 } Recent;
 
 static void recent_free(void *self)
@@ -81,6 +83,8 @@ static void recent_free(void *self)
     for (size_t i = 0; i < COUNT(charsets) * 2; i++)
         if (recent->converters[i / 2][i % 2])
             iconv_close(recent->converters[i / 2][i % 2]);
+    for (size_t i = 0; i < COUNT(charsets); i++)
+        free(recent->upper_halves[i]);
     buf_free(&recent->label);
     free(recent);
 }
@@ -125,20 +129,54 @@ static bool pump(iconv_t converter, Str *in, Buf *out)
 
 static void skip_undecodable(const Charset *charset, Str *in, Buf *out)
 {
-    uint8_t byte = (uint8_t)in->ptr[0];
-    size_t len = errno == EINVAL ? in->len : charset == utf16le || charset == utf16be ? 2 : 1;
-    // Where Windows leaves a gap among the bytes 0x80 to 0x9f, the standard has the control character.
-    utf8_encode(out, !charset->is_multibyte && byte < 0xa0 ? byte : UTF8_REPLACEMENT);
-    *in = str_skip(*in, len);
+    *in = str_skip(*in, errno == EINVAL ? in->len : charset == utf16le || charset == utf16be ? 2 : 1);
+    utf8_encode(out, UTF8_REPLACEMENT);
 }
 
 // As in a web form, a character that the set lacks becomes "&#9731;".
+static void put_reference(Buf *out, uint32_t code) { buf_format(out, "&#%u;", code); }
+
 static void skip_unencodable(iconv_t converter, Str *in, Buf *out)
 {
     uint32_t code;
     *in = str_skip(*in, utf8_decode(*in, &code));
     pump(converter, NULL, out);
-    buf_format(out, "&#%u;", code);
+    put_reference(out, code);
+}
+
+enum { HALF = 0x80 };
+
+static wchar_t *read_upper_half(iconv_t decoder)
+{
+    wchar_t *half = mem_alloc(HALF * sizeof *half);
+    AUTO(buf_free) Buf text = {0};
+    for (uint32_t byte = HALF; byte < 2 * HALF; byte++, text.len = 0) {
+        // Where Windows leaves a gap among the bytes 0x80 to 0x9f, the standard has the control character.
+        uint32_t code = byte < 0xa0 ? byte : UTF8_REPLACEMENT;
+        if (pump(decoder, &(Str){&(char){(char)byte}, 1}, &text) && pump(decoder, NULL, &text))
+            utf8_decode(buf_str(&text), &code);
+        half[byte - HALF] = (wchar_t)code;
+    }
+    return half;
+}
+
+// iconv() takes five times as long, and would join a letter with an accent that follows it.
+static void convert_by_table(Buf *out, const wchar_t *half, bool encoding, Str in)
+{
+    buf_reserve(out, in.len + in.len / 4);
+    for (size_t len; in.len > 0; in = str_skip(in, len)) {
+        uint32_t code;
+        if ((len = utf8_ascii_prefix(in)) > 0) {
+            buf_add(out, str_take(in, len));
+        } else if (!encoding) {
+            len = 1;
+            utf8_encode(out, (uint32_t)half[(uint8_t)in.ptr[0] - HALF]);
+        } else {
+            len = utf8_decode(in, &code);
+            const wchar_t *found = code == UTF8_REPLACEMENT ? NULL : wmemchr(half, (wchar_t)code, HALF);
+            found ? buf_add_char(out, (char)(HALF + (found - half))) : put_reference(out, code);
+        }
+    }
 }
 
 static bool convert(Call *call, Buf *out, const Charset *charset, bool encoding, Str in)
@@ -148,15 +186,22 @@ static bool convert(Call *call, Buf *out, const Charset *charset, bool encoding,
         buf_add(out, utf8_lossy(call->arena, in));
         return true;
     }
-    iconv_t *converter = &thread_recent()->converters[charset - charsets][encoding];
+    Recent *recent = thread_recent();
+    bool to_it = encoding && charset->is_multibyte;
+    iconv_t *converter = &recent->converters[charset - charsets][to_it];
     if (!*converter) {
-        iconv_t opened = encoding ? iconv_open(charset->name, "UTF-8") : iconv_open("UTF-8", charset->name);
+        iconv_t opened = to_it ? iconv_open(charset->name, "UTF-8") : iconv_open("UTF-8", charset->name);
         if ((intptr_t)opened == -1)
             return fail(call->err, ERR_DATA, "this host's C library has no converter for %s", charset->name);
         *converter = opened;
     }
     if (!call_afford(call, in.len * 8))
         return false;
+    if (!charset->is_multibyte) {
+        wchar_t **half = &recent->upper_halves[charset - charsets];
+        convert_by_table(out, *half = *half ? *half : read_upper_half(*converter), encoding, in);
+        return true;
+    }
     while (in.len > 0 && !pump(*converter, &in, out) && in.len > 0)
         encoding ? skip_unencodable(*converter, &in, out) : skip_undecodable(charset, &in, out);
     pump(*converter, NULL, out);

@@ -147,7 +147,8 @@ static const CrcModel crc_models[] = {
 
 typedef struct {
     const CrcModel *model;
-    Wide initial, table[256];
+    Wide initial;
+    Wide tables[2][256]; // what a byte does to the sum if it is the last, or the last but one
 } Crc;
 
 static const CrcModel *find_crc(Str name)
@@ -166,37 +167,45 @@ static Wide reflect(Wide bits, int width)
     return reflected;
 }
 
-// A reflected CRC runs in the low bits of its register, and any other in the high bits.
+static Wide swap_bytes(Wide bits)
+{
+    return (Wide)__builtin_bswap64((uint64_t)bits) << 64 | __builtin_bswap64((uint64_t)(bits >> 64));
+}
+
+static Wide crc_step(const Crc *crc, Wide sum, uint8_t byte) { return sum >> 8 ^ crc->tables[0][(uint8_t)sum ^ byte]; }
+
+// A reflected CRC runs in the low bits of its register. Any other runs in the high bits, and is kept with its bytes
+// swapped, so that both take their input at the low end.
 static void crc_build(Crc *crc, const CrcModel *model)
 {
     bool low = model->reflected == BOTH;
     Wide polynomial = low ? reflect(model->polynomial, model->width) : model->polynomial << (128 - model->width);
     crc->model = model;
-    crc->initial = low ? reflect(model->initial, model->width) : (Wide)model->initial << (128 - model->width);
-    crc->table[0] = 0;
+    crc->initial =
+        low ? reflect(model->initial, model->width) : swap_bytes((Wide)model->initial << (128 - model->width));
+    crc->tables[0][0] = 0;
     for (unsigned bit = 1; bit < 256; bit *= 2) {
         Wide rest = low ? bit : (Wide)bit << 120;
         for (int i = 0; i < 8; i++)
             rest = low ? rest >> 1 ^ (rest & 1 ? polynomial : 0) : rest << 1 ^ (rest >> 127 ? polynomial : 0);
         for (unsigned lower = 0; lower < bit; lower++)
-            crc->table[bit + lower] = rest ^ crc->table[lower];
+            crc->tables[0][bit + lower] = (low ? rest : swap_bytes(rest)) ^ crc->tables[0][lower];
     }
+    for (size_t byte = 0; byte < 256; byte++)
+        crc->tables[1][byte] = crc_step(crc, crc->tables[0][byte], 0);
 }
 
 static Wide crc_run(const Crc *crc, Str data)
 {
     const CrcModel *model = crc->model;
+    const uint8_t *bytes = (const uint8_t *)data.ptr;
     if (model->polynomial == 0x4c11db7 && model->reflected == BOTH && model->final_xor == ONES)
-        return crc32_z(0, (const Bytef *)data.ptr, data.len);
-    Wide sum = crc->initial;
-    if (model->reflected == BOTH) {
-        for (size_t i = 0; i < data.len; i++)
-            sum = sum >> 8 ^ crc->table[(uint8_t)sum ^ (uint8_t)data.ptr[i]];
-    } else {
-        for (size_t i = 0; i < data.len; i++)
-            sum = sum << 8 ^ crc->table[(uint8_t)(sum >> 120) ^ (uint8_t)data.ptr[i]];
-        sum >>= 128 - model->width;
-    }
+        return crc32_z(0, bytes, data.len);
+    Wide sum = data.len % 2 ? crc_step(crc, crc->initial, bytes[0]) : crc->initial;
+    for (size_t i = data.len % 2; i < data.len; i += 2)
+        sum = sum >> 16 ^ crc->tables[1][(uint8_t)sum ^ bytes[i]] ^ crc->tables[0][(uint8_t)(sum >> 8) ^ bytes[i + 1]];
+    if (model->reflected != BOTH)
+        sum = swap_bytes(sum) >> (128 - model->width);
     sum = model->reflected == RESULT ? reflect(sum, model->width) : sum;
     return (sum ^ model->final_xor) & (((Wide)1 << model->width) - 1);
 }

@@ -105,19 +105,21 @@ typedef struct {
     size_t len;
 } Job;
 
+typedef uint64_t Halves __attribute__((vector_size(BLOCK), aligned(1), may_alias));
+
 // VRL counts in one half of the block only, which OpenSSL's CTR mode cannot.
 static bool run_counter(Job *job)
 {
     bool big = job->algorithm.variant == COUNT_BE;
-    size_t blocks = (job->len + BLOCK - 1) / BLOCK, at = big ? 8 : 0;
-    uint64_t first = load_u64(job->iv + at);
-    for (size_t i = 0; i < blocks; i++) {
-        uint64_t counter = big ? __builtin_bswap64(__builtin_bswap64(first) + i) : first + i;
-        memcpy(job->out + i * BLOCK, job->iv, BLOCK);
-        memcpy(job->out + i * BLOCK + at, &counter, 8);
-    }
-    run_aes(start_aes(ECB, job->key, NULL, true), job->out, blocks * BLOCK);
-    for (size_t i = 0; i < job->len; i++)
+    size_t whole = job->len / BLOCK;
+    Halves *out = (Halves *)job->out, iv = *(const Halves *)job->iv;
+    const Halves *in = (const Halves *)job->in.ptr;
+    for (size_t i = 0; i <= whole; i++)
+        out[i] = big ? (Halves){iv[0], __builtin_bswap64(__builtin_bswap64(iv[1]) + i)} : (Halves){iv[0] + i, iv[1]};
+    run_aes(start_aes(ECB, job->key, NULL, true), job->out, (whole + 1) * BLOCK);
+    for (size_t i = 0; i < whole; i++)
+        out[i] ^= in[i];
+    for (size_t i = whole * BLOCK; i < job->len; i++)
         job->out[i] ^= (uint8_t)job->in.ptr[i];
     return true;
 }

@@ -1,5 +1,6 @@
 #include "vrl/regex.h"
 #include "vrl/stdlib/collection.h"
+#include "vrl/stdlib/text.h"
 
 static Value vrl_length(Call *call, const Value *args)
 {
@@ -9,12 +10,7 @@ static Value vrl_length(Call *call, const Value *args)
 
 static Value vrl_strlen(Call *call, const Value *args)
 {
-    (void)call;
-    size_t count = utf8_ascii_prefix(as_str(args[0]));
-    uint32_t code;
-    for (Str rest = str_skip(as_str(args[0]), count); rest.len > 0; count++)
-        rest = str_skip(rest, utf8_decode(rest, &code));
-    return value_int((int64_t)count);
+    return value_int((int64_t)utf8_take(call_text(call, args[0]), SIZE_MAX).characters);
 }
 
 static Value vrl_keys(Call *call, const Value *args)

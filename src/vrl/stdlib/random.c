@@ -13,7 +13,7 @@ typedef struct {
     size_t left;
 } Pool;
 
-static void fill_randomly(void *out, size_t len)
+static ALWAYS_INLINE void fill_randomly(void *out, size_t len)
 {
     static _Thread_local Pool *pool;
     if (!pool)
@@ -40,7 +40,9 @@ static uint64_t random_word(void)
 static Value vrl_random_bool(Call *call, const Value *args)
 {
     (void)call, (void)args;
-    return value_bool(random_word() & 1);
+    uint8_t byte;
+    fill_randomly(&byte, 1);
+    return value_bool(byte & 1);
 }
 
 static bool check_length(Value length, Error *err)

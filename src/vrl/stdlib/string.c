@@ -113,10 +113,7 @@ static void refine_slice(CallSite *site)
 static Value vrl_truncate(Call *call, const Value *args)
 {
     Str text = call_text(call, args[0]);
-    size_t limit = (size_t)MAX(args[1].integer, 0), len = utf8_ascii_prefix(str_take(text, limit));
-    uint32_t code;
-    for (size_t count = len; count < limit && len < text.len; count++)
-        len += utf8_decode(str_skip(text, len), &code);
+    size_t len = utf8_take(text, (size_t)MAX(args[1].integer, 0)).text.len;
     if (len == text.len || args[2].len == 0)
         return value_string(str_take(text, len));
     Buf out = {.arena = call->arena};
@@ -185,8 +182,6 @@ static double entropy_term(size_t count, size_t total)
     return count ? share * log2(share) : 0;
 }
 
-static int compare_strs(const void *a, const void *b) { return str_compare(*(const Str *)a, *(const Str *)b); }
-
 static Value vrl_shannon_entropy(Call *call, const Value *args)
 {
     enum { BY_BYTE, BY_CODE_POINT, BY_GRAPHEME };
@@ -194,10 +189,10 @@ static Value vrl_shannon_entropy(Call *call, const Value *args)
     uint32_t counts[256] = {0}, code;
     VEC(Str) longer = {0}; // than a byte
     size_t total = 0;
-    for (size_t len; rest.len > 0; rest = str_skip(rest, len), total++) {
-        len = args[1].integer == BY_BYTE       ? 1
-              : args[1].integer == BY_GRAPHEME ? unicode_grapheme_len(rest)
-                                               : utf8_decode(rest, &code);
+    for (; args[1].integer == BY_BYTE && total < rest.len; total++)
+        counts[(uint8_t)rest.ptr[total]]++;
+    for (size_t len; args[1].integer != BY_BYTE && rest.len > 0; rest = str_skip(rest, len), total++) {
+        len = args[1].integer == BY_GRAPHEME ? unicode_grapheme_len(rest) : utf8_decode(rest, &code);
         if (len == 1)
             counts[(uint8_t)rest.ptr[0]]++;
         else
@@ -208,7 +203,7 @@ static Value vrl_shannon_entropy(Call *call, const Value *args)
         if (counts[i])
             entropy -= entropy_term(counts[i], total);
     if (longer.count > 0)
-        qsort(longer.items, longer.count, sizeof(Str), compare_strs);
+        qsort(longer.items, longer.count, sizeof(Str), str_compare_at);
     for (size_t first = 0, i = 1; i <= longer.count; i++)
         if (i == longer.count || !str_eq(longer.items[i], longer.items[first])) {
             entropy -= entropy_term(i - first, total);
