@@ -183,25 +183,22 @@ static inline Object *object_to_change(Machine *m, const Expr *target)
     return target->is_field && value_is_owned_object(root) && !m->is_metric ? root.object : NULL;
 }
 
-// A list that has only grown is measured from its former end, or adding to it in a loop would take quadratic time.
-static NOINLINE void measure_list(Machine *m, const Expr *target, Value list)
+void machine_measure(Machine *m, const Value *root, Path path, Value value)
 {
-    const Value *old = path_find(&m->slots[target->slot], target->path);
-    bool has_grown = old && old->kind == VALUE_ARRAY && !old->owned && old->array == list.array && old->len <= list.len;
-    if (has_grown)
-        list = array_of(m->call.arena, array_items(list) + old->len, list.len - old->len);
-    m->allowance = container_spend(list, m->allowance, target->path.count);
+    if (!value_is_container(value) || m->allowance < 0)
+        return;
+    // A list that has only grown is measured from its former end, or adding to it in a loop would take quadratic time.
+    const Value *old = value.kind == VALUE_ARRAY && value.len > 16 ? path_find(root, path) : NULL;
+    if (old && old->kind == VALUE_ARRAY && !old->owned && old->array == value.array && old->len <= value.len)
+        value = array_of(m->call.arena, array_items(value) + old->len, value.len - old->len);
+    m->allowance = container_spend(value, m->allowance, path.count);
 }
 
 // Keeps the value's `owned`.
 static inline bool store(Machine *m, const Expr *target, Value value)
 {
-    if (value_is_container(value) && target->needs_measure && m->allowance >= 0) {
-        if (value.kind == VALUE_ARRAY && value.len > 16)
-            measure_list(m, target, value);
-        else
-            m->allowance = container_spend(value, m->allowance, target->path.count);
-    }
+    if (value_is_container(value) && target->needs_measure)
+        machine_measure(m, &m->slots[target->slot], target->path, value);
     Object *object = object_to_change(m, target);
     if (!object)
         return store_anywhere(m, target, value);

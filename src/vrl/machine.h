@@ -56,6 +56,9 @@ bool machine_owns(const Machine *m, const Expr *read);
 // it goes too deep.
 ptrdiff_t container_spend(Value container, ptrdiff_t bytes, size_t depth);
 
+// Takes a value that is about to be stored in the event, at this path from this root, off the allowance.
+void machine_measure(Machine *m, const Value *root, Path path, Value value);
+
 // No deeper than VALUE_MAX_DEPTH, and no more than `bytes` if nothing in it were shared.
 bool value_fits(Value value, size_t bytes);
 

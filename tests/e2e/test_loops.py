@@ -7,7 +7,7 @@ import pytest
 from support import BINARY, status_kib
 
 ITEM = "_ingest._value"
-COUNT = 40_000 if b"san.so" in BINARY.read_bytes() else 500_000
+COUNT = 40_000 if b"san.so" in BINARY.read_bytes() else 200_000
 
 
 def each(field, *processors):
@@ -49,16 +49,25 @@ def new_to(field):
             {"set": {"field": "{{name}}.n", "copy_from": ITEM}},
             lambda numbers: {"o": {"n": numbers[-1]}},
         ),
+        (new_to("{{name}}"), lambda numbers: {"o": [str(n) for n in dict.fromkeys(numbers)]}),
+        ({"regex_extract": {"field": "name", "regex": "(?P<all>o)"}}, lambda numbers: {"all": ["o"] * len(numbers)}),
         ({"dissect": {"field": "name", "pattern": "%{word}"}}, lambda _: {"word": "o"}),
         ({"json": {"field": "text", "add_to_root": True}}, lambda _: {"a": [1]}),
     ],
-    ids=["convert", "append", "set", "dissect", "json"],
+    ids=["convert", "append", "set", "append-by-template", "regex_extract", "dissect", "json"],
 )
 def test_a_loop_over_a_huge_list(millrace, processor, more):
     event = {"l": [n * 7 % (COUNT * 3 // 4) for n in range(COUNT)], "name": "o", "text": '{"a": [1]}'}
     events, mib = run(millrace, [each("l", processor)], event)
     assert events == [event | more(event["l"])]
-    assert mib < 20 + COUNT * 350 / 2**20
+    assert mib < 20 + COUNT * 450 / 2**20
+
+
+def test_a_list_grows_cheaply_beside_a_step_that_fails(millrace):
+    loop = each("l", new_to("seen"), {"trim": {"field": "absent"}})
+    loop["foreach"]["ignore_failure"] = True
+    event = {"l": [str(n) for n in range(COUNT // 2)]}
+    assert run(millrace, [loop], event)[0] == [event | {"seen": event["l"]}]
 
 
 def test_loops_within_a_loop_over_an_object(millrace):

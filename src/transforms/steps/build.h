@@ -27,7 +27,7 @@ typedef struct {
     }) holdings;
 
     StepPipeline *current;
-    size_t depth;
+    size_t depth, loops;
 } Builder;
 
 // One step, while it is being made.
@@ -122,9 +122,9 @@ bool field_set(Call *call, Value *root, Str name, Value value);
 const Value *field_find(Arena *arena, const Value *root, Str name);
 
 // VRL measures all that is assigned to `.`, which in a loop would be the whole event at each turn. A function that
-// gives the event changed is spared that, and must pass what it adds to field_set() or field_measure().
+// gives the event changed is spared that, and must pass what it adds to field_set() or fields_measure().
 #define CHANGES_EVENT .fallible = true, .is_shallow = true, .role = ROLE_DECODES
-void field_measure(Call *call, Value value, size_t depth);
+void fields_measure(Call *call, const Value *root, const Object *fields);
 
 // ---- condition.c: the language of `if`
 
@@ -140,7 +140,12 @@ const char *code_calculation(Build *b, const char *operation, const char *left, 
 
 // ---- loop.c
 
-bool list_has(Arena *arena, Value list, Value item); // in constant time, for a list that a `foreach` is adding to
+// For a step that adds to a list. Were it undone with a neighbour that fails, the next turn would have to copy the
+// list.
+static inline void build_grows_list(Build *b) { b->stands_alone |= b->builder->loops > 0; }
+
+// Unless the list has it already. That takes constant time, for a list that a `foreach` is adding to.
+void list_push_new(Arena *arena, Value *list, Value item);
 
 // ---- What many processors share
 

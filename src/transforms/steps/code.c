@@ -82,11 +82,11 @@ static bool check_parents(Call *call, const Value *at, Path path)
     return true;
 }
 
-void field_measure(Call *call, Value value, size_t depth)
+void fields_measure(Call *call, const Value *root, const Object *fields)
 {
-    Machine *m = (Machine *)call;
-    if (value_is_container(value) && m->allowance >= 0)
-        m->allowance = container_spend(value, m->allowance, depth);
+    for (size_t i = 0; i < fields->count; i++)
+        if (value_is_container(fields->values[i]))
+            machine_measure((Machine *)call, root, (Path){&(Segment){key_of(fields->keys[i])}, 1}, fields->values[i]);
 }
 
 bool field_set(Call *call, Value *root, Str name, Value value)
@@ -99,7 +99,7 @@ bool field_set(Call *call, Value *root, Str name, Value value)
     Path path = path_in(call->arena, root, name);
     if (path.count == 0 || path.count >= VALUE_MAX_DEPTH)
         return fail(call->err, ERR_DATA, "%s cannot be a field's name", quoted(name).text);
-    field_measure(call, value, path.count);
+    machine_measure((Machine *)call, root, path, value);
     return check_parents(call, root, path) &&
            (path_set(call->arena, root, path, value_shared(value)) ||
             fail(call->err, ERR_DATA, "the index in %s is too large", quoted(name).text));
@@ -146,7 +146,7 @@ static Value run_spread(Call *call, const Value *args)
         for (size_t k = 0; k < fields->keys[i].len; k++)
             is_flat &= fields->keys[i].ptr[k] != '.';
     if (is_flat) {
-        field_measure(call, args[1], 0);
+        fields_measure(call, &root, fields);
         return objects_merge(call->arena, root, fields);
     }
     for (size_t i = 0; i < fields->count; i++)

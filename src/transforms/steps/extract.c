@@ -309,6 +309,7 @@ static const Function extract_function = {"extract",        .run = run_extract,
 static void lower_regex_extract(Build *b, void *self)
 {
     Extract *o = self;
+    build_grows_list(b);
     TextList more = build_texts(b, o->additional_regex);
     VEC_PUSH_IN(b->arena, &o->regexes, build_regex(b, "regex", o->regex));
     VEC_EACH (pattern, &more)

@@ -141,8 +141,7 @@ Value list_append(Arena *arena, Value old, Value more, bool allow_duplicates)
     Value all = value_shared(as_array(arena, old));
     for (size_t i = 0; i < (more.kind == VALUE_ARRAY ? more.len : 1); i++) {
         Value item = more.kind == VALUE_ARRAY ? array_items(more)[i] : more;
-        if (allow_duplicates || !list_has(arena, all, item))
-            array_push(arena, &all, value_shared(item));
+        (allow_duplicates ? array_push : list_push_new)(arena, &all, item);
     }
     return all;
 }
@@ -161,6 +160,7 @@ static const Function append_function = {"append", .run = run_append, K_ARRAY, P
 static void lower_append(Build *b, void *self)
 {
     const Append *o = self;
+    build_grows_list(b);
     code_set(b, o->field, "%s",
              code_call(b, &append_function, o, "%s, %s", code_get(b, o->field), code_value(b, o->value)));
 }

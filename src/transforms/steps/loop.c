@@ -51,16 +51,22 @@ static const ValueIndex *index_of(Arena *arena, Value list)
     return &known->index;
 }
 
-bool list_has(Arena *arena, Value list, Value item)
+void list_push_new(Arena *arena, Value *list, Value item)
 {
-    if (loops.depth > 0 && list.len > 32) {
-        uint32_t place = *value_index_slot(index_of(arena, list), item);
-        return place > 0 && place <= list.len;
+    bool is_new = true;
+    if (loops.depth > 0 && list->len > 32) {
+        if (list->len == list->array->capacity) { // it moves now, and not right after it has been indexed
+            array_push(arena, list, item);
+            list->array->used = --list->len;
+        }
+        uint32_t place = *value_index_slot(index_of(arena, *list), item);
+        is_new = place == 0 || place > list->len;
+    } else {
+        for (size_t i = 0; is_new && i < list->len; i++)
+            is_new = !value_equal(array_items(*list)[i], item);
     }
-    for (size_t i = 0; i < list.len; i++)
-        if (value_equal(array_items(list)[i], item))
-            return true;
-    return false;
+    if (is_new)
+        array_push(arena, list, item);
 }
 
 // ---- Sweeping
@@ -171,8 +177,7 @@ static Flow take_turn(Loop *loop, const Step *step)
 {
     Passage *run = loop->run;
     size_t i = loop->turns++;
-    ingest_set(run, "_key", container_key(loop->from, i));
-    ingest_set(run, "_value", loop->items[i]);
+    ingest_set(run, (Field[]){{STR("_key"), container_key(loop->from, i)}, {STR("_value"), loop->items[i]}}, 2);
     Flow flow = run_nested(run, ((const Foreach *)step->self)->steps);
     if (flow == FLOW_FAILED && step->ignore_failure)
         flow = run_handler(run, step->on_failure, true);
@@ -288,7 +293,9 @@ static void lower_foreach(Build *b, void *self)
                                                        : node_new(b->arena, NODE_LIST, o->processor->place);
     if (list != o->processor)
         node_add(b->arena, list, (ConfigNode *)o->processor);
+    b->builder->loops++;
     o->steps = build_steps(b->builder, list);
+    b->builder->loops--;
     build_act(b, act_foreach, o);
 }
 

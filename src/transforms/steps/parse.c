@@ -36,7 +36,7 @@ static Value merged(Arena *arena, Value to, Value from)
 
 static Value run_merge(Call *call, const Value *args)
 {
-    field_measure(call, args[1], 0);
+    fields_measure(call, &args[0], args[1].object);
     return ((const Document *)call->prepared)->strategy == CONFLICT_MERGE
                ? merged(call->arena, args[0], args[1])
                : objects_merge(call->arena, args[0], args[1].object);

@@ -34,11 +34,12 @@ void ingest_leave(Passage *run, const Value *outer)
     put_ingest(run->arena, &run->event, outer);
 }
 
-void ingest_set(Passage *run, const char *name, Value value)
+void ingest_set(Passage *run, const Field *facts, size_t count)
 {
-    Segment segments[] = {ingest_path().items[0], {key_of(str_of(name))}};
     run->event.body = value_shared(run->event.body);
-    path_set(run->arena, &run->event.body, (Path){segments, 2}, value_shared(value));
+    for (const Field *fact = facts; fact < facts + count; fact++)
+        path_set(run->arena, &run->event.body, (Path){(Segment[]){ingest_path().items[0], {key_of(fact->key)}}, 2},
+                 fact->value);
 }
 
 const Value *ingest_get(const Passage *run, const char *name)
@@ -157,18 +158,19 @@ NOINLINE Flow run_handler(Passage *run, Steps handler, bool ignore_failure)
     if (handler.count == 0)
         return ignore_failure ? FLOW_NEXT : FLOW_FAILED;
     const Value *outer = ingest_enter(run);
-    ingest_set(run, "on_failure_message", value_string(str_of(run->reason)));
-    ingest_set(run, "on_failure_processor_type", value_string(str_of(run->culprit->type)));
-    ingest_set(run, "on_failure_processor_tag", value_string(str_of(run->culprit->tag)));
-    ingest_set(run, "on_failure_pipeline", value_string(str_of(run->culprit->pipeline)));
+    Field facts[] = {
+        {STR("on_failure_message"), value_string(str_of(run->reason))},
+        {STR("on_failure_processor_type"), value_string(str_of(run->culprit->type))},
+        {STR("on_failure_processor_tag"), value_string(str_of(run->culprit->tag))},
+        {STR("on_failure_pipeline"), value_string(str_of(run->culprit->pipeline))},
+    };
+    ingest_set(run, facts, COUNT(facts));
     Flow flow = run_deeper(run, handler);
     // In a loop, what the handler did to the item stays.
     const Value *key = ingest_get(run, "_key"), *item = ingest_get(run, "_value");
     ingest_leave(run, outer);
-    if (run->scopes > 0 && key) {
-        ingest_set(run, "_key", *key);
-        ingest_set(run, "_value", item ? *item : value_null());
-    }
+    if (run->scopes > 0 && key)
+        ingest_set(run, (Field[]){{STR("_key"), *key}, {STR("_value"), item ? *item : value_null()}}, 2);
     return flow == FLOW_FAILED && ignore_failure ? FLOW_NEXT : flow;
 }
 

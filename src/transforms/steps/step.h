@@ -91,10 +91,10 @@ Flow run_program(Passage *run, const Step *step, const Program *program, Value *
 Flow run_handler(Passage *run, Steps handler, bool ignore_failure); // after FLOW_FAILED
 Flow run_fail(Passage *run, const Step *step, const char *reason);
 
-// In a handler or a loop, the field `_ingest` holds facts about it. Enter gives what leave needs, and set() adds a
-// fact.
+// In a handler or a loop, the field `_ingest` holds facts about it. Enter gives what leave needs, and set() adds
+// some.
 const Value *ingest_enter(Passage *run);
-void ingest_set(Passage *run, const char *name, Value value);
+void ingest_set(Passage *run, const Field *facts, size_t count);
 const Value *ingest_get(const Passage *run, const char *name);
 void ingest_leave(Passage *run, const Value *outer);
 
