@@ -136,8 +136,10 @@ static void tell(Simulation *s, Line line)
            is_plain ? "" : line.outcome);
     if (line.output)
         printf(" to %s", line.output);
-    if (line.remark || line.event.kind != VALUE_NULL)
-        printf(": %s", line.remark ? line.remark : as_json(s, line.event));
+    if (line.remark || line.event.kind != VALUE_NULL) {
+        fputs(": ", stdout);
+        command_print_plain(str_of(line.remark ? line.remark : as_json(s, line.event)));
+    }
     putchar('\n');
     for (size_t i = 0; line.changes.kind == VALUE_ARRAY && i < line.changes.len; i++)
         print_change(s, indent + 2, array_items(line.changes)[i].object);

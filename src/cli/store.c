@@ -120,6 +120,8 @@ bool store_parse(Arena *arena, const char *url, const char *login, Store *store,
     if (store->kind == STORE_CLICKHOUSE)
         return parse_clickhouse(arena, store, err);
     const char *host = strstr(store->location, "://") + 3, *at = memrchr(host, '@', strcspn(host, "/?"));
+    if (strchr(host + strcspn(host, "/?#"), '@')) // a part of the password would be shown as the host
+        return fail(err, ERR_CONFIG, "in a URL's password, write / as %%2F, ? as %%3F, # as %%23 and @ as %%40");
     if (store->kind == STORE_METRICTANK && !strpbrk(host, "/?"))
         store->location = arena_format(arena, "%s/metrics/import", store->location);
     host = at ? at + 1 : host;

@@ -326,3 +326,14 @@ def test_simulate_hands_an_events_secrets_from_one_remap_to_the_next(millrace):
     sinks = {"out": {"type": "blackhole", "inputs": ["use"]}}
     config = millrace.config({"sources": {"in": {"type": "stdin"}}, "transforms": transforms, "sinks": sinks})
     assert millrace.run("simulate", "--json", "-c", config, stdin="a\n").json_lines()[-1]["event"] == {"known": True}
+
+
+def test_simulate_prints_a_samples_text_as_text_and_delivers_only_what_a_sink_takes(millrace):
+    steps = {"type": "pipeline", "inputs": ["in"], "processors": [{"fail": {"message": "{{a}}"}}]}
+    sink = {"type": "console", "inputs": ["in", "steps"], "encoding": {"codec": "raw_message"}}
+    config = millrace.config(
+        {"sources": {"in": {"type": "stdin"}}, "transforms": {"steps": steps}, "sinks": {"o": sink}}
+    )
+    assert "failed: x [2J" in millrace.run("simulate", "-c", config, stdin='{"a": "x\\u001b[2J"}').stdout
+    metric = '{"name": "a", "kind": "absolute", "gauge": {"value": 1}}'
+    assert "delivered" not in millrace.run("simulate", "-c", config, stdin=metric).stdout

@@ -308,6 +308,7 @@ def test_a_terminal_gets_a_bar(millrace: Millrace, db: Database, tree: Path):
         (["--to", "embedded?layout=wide"], 78, "the layout is `graphite` or `metrics`"),
         (["--dry-run", "--import-from", "yesterday"], 78, "is not a time such as"),
         (["--dry-run", "--template", "host.cpu"], 78, "no part is `measurement`"),
+        (["--to", "http://me:pass/word@127.0.0.1:1/api/v1/write"], 78, "--to: in a URL's password, write / as %2F"),
         ([], 78, "--to is required"),
     ],
 )

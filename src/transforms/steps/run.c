@@ -139,6 +139,8 @@ static void note(Passage *run, const Step *step, StepOutcome outcome, const char
                             &(StepNote){step->name, run->depth, outcome, remark, before, run->event.body});
 }
 
+static Flow run_steps(Passage *run, Steps steps);
+
 static Flow run_deeper(Passage *run, Steps steps)
 {
     run->depth++;
@@ -214,7 +216,7 @@ static Flow run_step(Passage *run, const Step *step)
 
 // ---- Many
 
-Flow run_steps(Passage *run, Steps steps)
+static Flow run_steps(Passage *run, Steps steps)
 {
     for (size_t i = 0; i < steps.count;) {
         const Step *step = &steps.items[i];

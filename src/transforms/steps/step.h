@@ -83,7 +83,6 @@ VrlOutcome run_attempt(const Program *program, Arena *arena, Event *event, VrlRu
 void loop_rewind(Arena *arena, ArenaMark mark); // arena_rewind() for an arena in which a `foreach` may be under way
 
 Flow run_pipeline(Passage *run, const StepPipeline *pipeline);
-Flow run_steps(Passage *run, Steps steps);
 Flow run_nested(Passage *run, Steps steps); // where a `return` ends
 
 // FLOW_NEXT, FLOW_DROP or FLOW_FAILED. `result` may be NULL.
