@@ -301,6 +301,7 @@ def test_a_large_json_object_gives_the_leaves_that_a_small_one_would(millrace, f
     assert [log["tags"].get("t_k") for log in logs] == [None, *["v"] * (len(logs) - 2), None]
 
 
+@pytest.mark.capped
 def test_a_value_past_its_limit_is_rejected_in_pieces_and_its_neighbours_are_kept(millrace):
     long = "x" * 2_200_000
     updates = {

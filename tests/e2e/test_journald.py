@@ -77,6 +77,7 @@ def test_a_restart_neither_repeats_nor_skips(millrace: Millrace, journal: Journa
         assert messages(process.stop().json_lines()) == [str(n) for n in range(first, first + 30)]
 
 
+@pytest.mark.capped
 def test_an_entry_past_the_limit_is_rejected_once_and_its_neighbours_are_read(
     millrace: Millrace, journal: Journal
 ) -> None:

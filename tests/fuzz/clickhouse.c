@@ -184,6 +184,5 @@ void seed_clickhouse_row(void)
         "Nested(x FixedString(2), y String)\n[{\"x\": \"a\", \"y\": {\"z\": 1}}]",
         "JSON(a.b UInt8, SKIP c)\n{\"a\": {\"b\": 1}, \"d\": [1, \"e\", {}]}",
     };
-    for (size_t i = 0; i < COUNT(seeds); i++)
-        seed(str_of(seeds[i]));
+    seed_each(seeds, COUNT(seeds));
 }

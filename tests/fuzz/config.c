@@ -5,7 +5,6 @@
 #include "cli/command.h"
 #include "config/print.h"
 #include "dialects/dialect.h"
-#include "event/record.h"
 #include "pipeline/transform.h"
 #include "sources/gnmi/processors/processor.h"
 
@@ -112,7 +111,7 @@ void fuzz_steps(Str input)
         return;
     const Component *pipeline = graph_find(graph, STR("t"));
     Event event = {from_json("{\"l\":[2,\"é\",null],\"o\":{\"k\":true},\"n\":7.5,\"a.b\":1}"), .type = EVENT_LOG};
-    object_set(scratch, event.body.object, KEY("m"), value_string(input));
+    object_set(scratch, event.body.object, key_of(STR("m")), value_string(input));
     if (pipeline && pipeline->type->kind == COMPONENT_TRANSFORM)
         ((const TransformType *)pipeline->type)->apply(pipeline->self, fuzz_work(), &event);
     graph_free(graph);
@@ -146,8 +145,55 @@ void seed_steps(void)
         "gsub: {field: m, pattern: '(\\d)\\d+', replacement: '$1*'}, split: {field: m, separator: '\\s+'}\n123 456",
         "redact: {field: m, patterns: ['%{IP:ip}']}, mask: {field: m}, fingerprint: {fields: [m, o]}\nat 10.0.0.1",
     };
-    for (size_t i = 0; i < COUNT(seeds); i++)
-        seed(str_of(seeds[i]));
+    seed_each(seeds, COUNT(seeds));
+}
+
+// A line with one of gnmic's event processors, and then the text of the value `m`.
+void fuzz_gnmi_processor(Str input)
+{
+    Str line;
+    if (!str_next(&input, '\n', &line))
+        return;
+    Report report = {.text.arena = scratch};
+    Str yaml = str_of(arena_format(scratch, "{names: [p], all: {p: {%.*s}}}", STR_ARG(line)));
+    const ConfigNode *root = config_read_text(scratch, "fuzz", yaml, false, &report);
+    if (!root || report.errors > 0)
+        return;
+    Setup setup = {"fuzz", root, .arena = scratch, &report};
+    Chain *chain = chain_new(&setup, node_get(root, "all"), node_get(root, "names"));
+    const Datum data[] = {datum_string(input), datum_int(INT64_MIN), datum_float(1e300), {DATUM_BYTES, .text = input}};
+    GnmiEvents events = {0};
+    for (size_t i = 0; i < COUNT(data); i++) {
+        GnmiEvent event = {(int64_t)i, from_json("{\"source\":\"r1\",\"k\":\"/a/b\"}").object};
+        VEC_PUSH_IN(scratch, &event.values, (Leaf){STR("m"), STR("m"), data[i]});
+        VEC_PUSH_IN(scratch, &events, event);
+    }
+    if (report.errors == 0)
+        chain_apply(chain, scratch, STR("name"), &events);
+    VEC_EACH (event, &events)
+        use_value(gnmi_event_value(scratch, event, STR("name")));
+    chain_free(chain);
+}
+
+void seed_gnmi_processor(void)
+{
+    static const char *const seeds[] = {
+        "convert: {value_names: [m], type: int}\n-12",
+        "convert: {value_names: [m], type: uint}\n1.5e3",
+        "data_convert: {value_names: [m], to: KiB, keep: true}\n1.5 MB",
+        "duration_convert: {value_names: [m]}\n1w3d4h5m6s",
+        "ieeefloat32: {value_names: [m]}\nP8AAAA==",
+        "date_string: {value_names: [m], precision: ms, format: 'Mon 2006-01-02 15:04:05.999 MST', location: UTC}\n17",
+        "time_epoch: {value_names: [m], precision: ns, format: '2006-01-02T15:04:05Z07:00'}\n2024-02-29T01:02:03Z",
+        "strings: {values: [.], transforms: [split: {apply_on: value, split_on: /, ignore_first: 1, ignore_last: 1}, "
+        "replace: {apply_on: value, old: (b), new: $1$1}, title: {apply_on: value}]}\na/b/c",
+        "extract_tags: {values: ['(?P<a>\\w+)-(?P<b>\\d*)'], overwrite: true}\neth-0",
+        "add_tag: {condition: '.values.m | test(\"a\")', add: {t: v}}\na",
+        "value_tag_v2: {value_name: m, tag_name: t, consume: true}\na",
+        "group_by: {tags: [k], by_name: true}\n",
+        "rate_limit: {per_second: 0.5}\n",
+    };
+    seed_each(seeds, COUNT(seeds));
 }
 
 void fuzz_jq(Str input)

@@ -20,6 +20,7 @@
     X(config_toml)        \
     X(validate)           \
     X(steps)              \
+    X(gnmi_processor)     \
     X(jq)                 \
     X(csv_table)          \
     X(storage_rules)      \
@@ -58,6 +59,7 @@ extern Str current_input;       // which any other file holds
 extern Error last_error;        // for whoever needs one
 
 void seed(Str bytes);
+void seed_each(const char *const *texts, size_t count);
 void seed_lines(const char *lines); // each by itself
 
 Value from_json(const char *text);

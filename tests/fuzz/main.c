@@ -41,6 +41,12 @@ void seed(Str bytes)
     assert(fd_write(fd, bytes, &last_error));
 }
 
+void seed_each(const char *const *texts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        seed(str_of(texts[i]));
+}
+
 void seed_lines(const char *lines)
 {
     for (Str rest = str_of(lines), line; str_next(&rest, '\n', &line);)
