@@ -285,7 +285,8 @@ ChUnknown ch_encoder_take_unknown(ChEncoder *encoder)
 {
     ChConverter *converter = &encoder->converter;
     size_t given = encoder->names_given;
-    encoder->names_given = converter->unknown_names.count;
+    if (converter->unknown_fields > 0) // otherwise the names are from rows that were refused
+        encoder->names_given = converter->unknown_names.count;
     ChUnknown unknown = {converter->unknown_fields, converter->unknown_order + given, encoder->names_given - given};
     converter->unknown_fields = 0;
     return unknown;

@@ -20,6 +20,7 @@ void catalog_open(ClickHouse *ch)
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .checking = PTHREAD_MUTEX_INITIALIZER,
         .checked_ms = monotonic_ms(),
+        .swept_ms = monotonic_ms(),
     };
 }
 
@@ -29,6 +30,7 @@ void catalog_close(ClickHouse *ch)
     MAP_EACH (entry, &catalog->schemas)
         schema_release(&(Schema *){entry->value});
     map_free(&catalog->schemas);
+    map_free(&catalog->used);
     map_free(&catalog->mentioned);
 }
 
@@ -107,17 +109,37 @@ void catalog_expire(ClickHouse *ch)
     ch->catalog.checked_ms = 0;
 }
 
+// Names that hold a date never end, and must not add up to the limit of tables or to an ever longer check.
+static void forget_unused(Catalog *catalog)
+{
+    Map kept = {0};
+    MAP_EACH (entry, &catalog->schemas) {
+        if (map_get(&catalog->used, entry->key))
+            map_set(&kept, entry->key, entry->value);
+        else
+            schema_release(&(Schema *){entry->value});
+    }
+    map_free(&catalog->schemas);
+    map_free(&catalog->used);
+    catalog->schemas = kept;
+    catalog->swept_ms = monotonic_ms();
+}
+
 bool catalog_find(ClickHouse *ch, Str destination, Schema **schema, bool *is_current)
 {
     Catalog *catalog = &ch->catalog;
     LOCK(&catalog->lock);
     *is_current = !catalog->is_unreachable;
+    if (monotonic_ms() - catalog->swept_ms >= SWEEP_MS)
+        forget_unused(catalog);
     size_t before = catalog->schemas.count;
     *schema = schema_hold(map_claim(&catalog->schemas, destination)->value);
-    if (before < MAX_TABLES || catalog->schemas.count == before)
-        return true;
-    map_remove(&catalog->schemas, destination);
-    return false;
+    if (before >= MAX_TABLES && catalog->schemas.count > before) {
+        map_remove(&catalog->schemas, destination);
+        return false;
+    }
+    map_set(&catalog->used, destination, catalog);
+    return true;
 }
 
 bool catalog_first_mention(ClickHouse *ch, Str destination, Str subject)

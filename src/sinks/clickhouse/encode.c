@@ -86,8 +86,8 @@ static Target *route(ClickHouse *ch, Encoder *encoder, Work *work, const Event *
         return NULL;
     Target *target = find_target(ch, encoder, destination);
     if (!target)
-        error_set(err, ERR_DATA, "%.*s is one table too many: a sink writes to at most %d", STR_ARG(destination),
-                  MAX_TABLES);
+        error_set(err, ERR_DATA, "%.*s is one table too many: a sink writes to at most %d in an hour",
+                  STR_ARG(destination), MAX_TABLES);
     return target;
 }
 

@@ -30,7 +30,8 @@
 typedef struct {
     pthread_mutex_t lock;
     Map schemas; // by destination; NULL for a table whose schema is not known
-    int64_t checked_ms;
+    Map used;    // the destinations that were asked for since the last sweep
+    int64_t checked_ms, swept_ms;
     bool is_unreachable;
     Map mentioned; // what the log has been told once
 
@@ -106,7 +107,7 @@ typedef struct {
 TableName destination_name(Arena *arena, Str destination);
 
 // catalog.c. Schemas that it returns are held, for the caller to release.
-enum { MAX_TABLES = 10000, CHECK_TIMEOUT_MS = 2000 };
+enum { MAX_TABLES = 10000, SWEEP_MS = 3600 * 1000, CHECK_TIMEOUT_MS = 2000 };
 void catalog_open(ClickHouse *ch);
 void catalog_close(ClickHouse *ch);
 // Forgets the schemas that have changed, unless it looked a moment ago. Workers pass a NULL client.
