@@ -239,6 +239,15 @@ def test_convert_goes_by_what_the_variable_in_an_address_holds(millrace, host, e
     assert "taken for a host without a port" in millrace.run("convert", config).stderr
 
 
+@pytest.mark.parametrize(("is_debugging", "sink_type"), [(False, "file"), (True, "blackhole")])
+def test_dont_send_logs_discards_only_while_debugging_is_on(millrace, is_debugging, sink_type):
+    target = file_target("out")
+    target["properties"]["debug"] = {"status": is_debugging, "dont_send_logs": True}
+    route = {"name": "all", "devices": [{"name": "edge"}], "targets": [{"name": "out"}]}
+    config = {"devices": [device("edge", "tcp", free_port())], "targets": [target], "routes": [route]}
+    assert f"type: {sink_type}\n" in millrace.run("convert", millrace.config(config)).stdout
+
+
 def test_a_config_may_be_spread_over_files_saved_on_windows(millrace):
     (millrace.folder / "config").mkdir()
     parts = (ROOT / "examples/pipelines/routes.yaml").read_text().split("\n\n")

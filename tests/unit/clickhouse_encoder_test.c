@@ -100,6 +100,8 @@ TEST(nested_columns_must_agree_in_length_and_a_lacking_one_is_padded)
 TEST(fields_without_a_column_are_counted_and_each_is_named_once)
 {
     TABLE(t, "id|UInt8", "n.a|Array(UInt8)", "pair|Tuple(a UInt8)");
+    expect_contains(add_value(&t, from_json("{\"extra\":1,\"id\":-1}")), "out of range");
+    assert_int_equal(ch_encoder_take_unknown(t.encoder).new_name_count, 0); // nothing has been left out as yet
     for (size_t i = 0; i < 5; i++)
         expect_added(t, "{\"extra\":1,\"n\":[{\"z\":1}],\"pair\":{\"q\":1}}");
     expect_contains(add_value(&t, from_json("{\"extra\":1,\"id\":-1}")), "out of range");

@@ -134,7 +134,7 @@ ConfigNode *lower_target(const Endpoint *target, bool follows_table)
                                                      : NULL,
                           shared_options, &t))
         return NULL;
-    type = t.dont_send_logs || str_is(type, "discard") ? STR("blackhole") : type;
+    type = (t.is_debugging && t.dont_send_logs) || str_is(type, "discard") ? STR("blackhole") : type;
     ConfigNode *sink = lower_component(l, target->root, "sinks", target->name, type.ptr, target->entry);
     lower_list(l, sink, "inputs", NULL);
     if (str_is(type, "clickhouse"))
