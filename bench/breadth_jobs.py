@@ -36,7 +36,8 @@ class Job:
     transform: Component = field(default_factory=dict)
     sink: Component = field(default_factory=lambda: BLACKHOLE)
     kinds: list[str] = field(default_factory=list)  # by default, all of the form's
-    # How the input reaches the source: "stdin", "tcp", "post", "get", "gnmi", "itself", or a sink of another millrace.
+    # How the input reaches the source: "stdin" from a file, "pipe", "tcp", "post", "get", "gnmi", "kafka", "itself",
+    # or a sink of another millrace.
     feed: str | Component = "stdin"
     receiver: Component = field(default_factory=dict)  # a source of another millrace, for the sink to send to
     columns: str = ""
@@ -45,9 +46,9 @@ class Job:
     from_backlog: bool = False  # only the delivery of a spool that was filled while the server was away
 
     def remembers(self) -> bool:
-        """Whether it keeps something for each key or series. `stdin` stands for the caches that all share."""
-        names = "stdin gnmi throttle dedupe reduce aggregate tag_cardinality_limit clickhouse prometheus"
-        return not self.from_backlog and any(name in self.name for name in names.split())
+        """Whether it may keep something for each key or series. `stdin` stands for the caches that all share."""
+        names = "stdin gnmi throttle dedupe reduce clickhouse"
+        return not self.from_backlog and (self.form not in LOG_FORMS or any(n in self.name for n in names.split()))
 
     def __post_init__(self) -> None:
         self.kinds = self.kinds or list(LOGS if self.form in LOG_FORMS else SAMPLES)
@@ -91,6 +92,7 @@ JOBS = [
     source("http_server", "json", "post", **LISTEN, **DECODE, framing={"method": "newline_delimited"}),
     source("opentelemetry", "otlp", "post", FLAT, http=LISTEN, grpc={"address": f"127.0.0.1:{free_port()}"}),
     source("vector", "json", TO_VECTOR, **LISTEN),
+    source("kafka", "json", "kafka", auto_offset_reset="earliest", **DECODE),
     Job("source gnmi", "gnmi", GNMI, feed="gnmi", keeps_all=False),
     source("statsd", "statsd", "tcp", **TCP),
     source("graphite", "graphite", "tcp", **LISTEN),
@@ -122,6 +124,7 @@ JOBS = [
     ),
     Job("sink clickhouse, metrics", "influxdb", sink=CLICKHOUSE, columns=SAMPLE_COLUMNS),
     Job("sink clickhouse, a backlog", sink=CLICKHOUSE, columns=COLUMNS, from_backlog=True),
+    sink("blackhole", print_interval_secs=1),
     sink("console", **ENCODE),
     sink("file", path="output", **ENCODE),
     sink("socket", receiver={"type": "socket"} | TCP, **TCP, **ENCODE),
@@ -132,9 +135,21 @@ JOBS = [
         framing={"method": "newline_delimited"},
         **ENCODE,
     ),
+    sink("kafka", **ENCODE),
     Job("sink vector", sink=TO_VECTOR, receiver={"type": "vector"} | LISTEN),
     Job(
         "sink prometheus_remote_write", "influxdb", sink=REMOTE_WRITE, receiver={"type": REMOTE_WRITE["type"]} | LISTEN
     ),
     sink("prometheus_exporter", "influxdb", **LISTEN),
+]
+
+# Those that also get tens of millions of events.
+LONG_JOBS = [
+    "source stdin",
+    "source syslog",
+    "source http_server",
+    "transform remap",
+    "transform aggregate",
+    "sink clickhouse",
+    "sink clickhouse, metrics",
 ]

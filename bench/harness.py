@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 
@@ -30,11 +30,14 @@ class Cost:
 class Run:
     """A tool in the background, measured from its start. Its output goes to `folder`/log."""
 
+    started: ClassVar[list["Run"]] = []
+
     def __init__(self, command: Sequence[object], folder: Path, server: Server | None = None, **popen: Any) -> None:
         self._log, self._server, self._peak_kib = folder / "log", server, 0
         self._server_before, self._started = self._server_cpu_s(), time.monotonic()
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=folder, **popen)
+        Run.started.append(self)
 
     def _server_cpu_s(self) -> float:
         return cpu_seconds(self._server.pid) if self._server else 0
@@ -86,6 +89,26 @@ class Run:
         self._has_exited()
         os.kill(self.process.pid, signal.SIGTERM)
         return self.finish()
+
+
+@contextlib.contextmanager
+def within(seconds: float) -> Iterator[None]:
+    """Raises TimeoutError once the time is up. Either way, it kills the Runs that were started inside."""
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError(f"not done in {seconds:.0f} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds, 5)  # again, should cleaning up hang too
+    before = len(Run.started)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        while len(Run.started) > before:
+            process = Run.started.pop().process
+            process.kill()
+            process.wait()
 
 
 def median(costs: Iterable[Cost]) -> Cost:
