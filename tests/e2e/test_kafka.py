@@ -55,6 +55,15 @@ def test_a_record_gives_vectors_fields_and_a_bad_one_is_a_reject(millrace, kafka
     assert (reject["event"]["message"], reject["event"]["offset"]) == ("{oops", 1)
 
 
+def test_an_empty_value_is_an_event_and_a_null_one_is_not(millrace, kafka):
+    kafka.produce("t", "null|\n", "-p", 0, "-K", "|", "-Z")
+    kafka.produce("t", "empty|\n", "-p", 0, "-K", "|")
+    process = millrace.start("-c", to_console(millrace, source(kafka)))
+    [event] = await_events(process, 1)
+    process.stop()
+    assert (event["message_key"], event["message"]) == ("empty", "")
+
+
 def test_a_restart_after_a_kill_doubles_nothing_though_the_group_was_told_nothing(millrace, kafka, db):
     kafka.answer_next(kafka.OFFSET_COMMIT, *[OFFSET_METADATA_TOO_LARGE] * 1000)
     config = into_table(millrace, kafka, db)

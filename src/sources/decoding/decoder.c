@@ -164,6 +164,8 @@ static void decode_part(const Decoder *decoder, const Part *part, Timestamp *clo
 void decoder_decode_frames(const Decoder *decoder, LogFields *fields, Str message, Work *work)
 {
     fields->are_fleeting = true;
+    if (message.len == 0 && decoder->framing.method == FRAMING_BYTES)
+        decode_frame(decoder, fields, message, work);
     while (message.len > 0)
         take_frame(decoder, fields, &message, work);
 }

@@ -13,6 +13,7 @@ typedef struct {
     int64_t offset, time_ms;
     int32_t partition, key_len; // negative for no key
     uint32_t value_len, headers;
+    bool has_value; // which may be empty
 } Head;
 
 static void kafka_decode(const void *self, const Batch *batch, Work *work)
@@ -39,7 +40,8 @@ static void kafka_decode(const void *self, const Batch *batch, Work *work)
         bool has_time = head.time_ms >= 0 && timestamp_in_range(head.time_ms / 1000);
         values[FIELD_TIMESTAMP] =
             value_timestamp(has_time ? timestamp_from_units(head.time_ms, 1000) : batch->received);
-        decoder_decode_frames(decoder, &fields, value, work);
+        if (head.has_value)
+            decoder_decode_frames(decoder, &fields, value, work);
     }
 }
 
@@ -108,7 +110,8 @@ static void on_record(rd_kafka_message_t *record, void *state)
                  rdk.message_timestamp(record, NULL),
                  record->partition,
                  record->key ? (int32_t)record->key_len : -1,
-                 (uint32_t)record->len};
+                 (uint32_t)record->len,
+                 .has_value = record->payload != NULL};
     buf_reserve(out, sizeof head);
     out->len += sizeof head;
     if (record->key)
