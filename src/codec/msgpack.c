@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "codec/protobuf.h"
+#include "codec/text.h"
 #include "event/record.h"
 
 #include <math.h>
@@ -87,8 +88,7 @@ static NOINLINE Value read_map(Arena *arena, Wire *in, uint32_t count, size_t de
     FIELD_LIST(fields);
     for (uint32_t i = 0; i < count && !in->failed; i++) {
         Value key = read_value(arena, in, depth), value = read_value(arena, in, depth);
-        if (key.kind == VALUE_STRING)
-            fields_add(arena, &fields, as_str(key), value);
+        fields_add(arena, &fields, LIKELY(key.kind == VALUE_STRING) ? as_str(key) : text_of_value(arena, key), value);
     }
     return value_object(object_of_fields(arena, fields.items, fields.count));
 }

@@ -15,7 +15,7 @@ typedef struct {
 PackToken msgpack_token(Wire *in);
 Str msgpack_skip(Wire *in); // one whole value
 
-// As Vector: a key that is not text is left out, an integer beyond 63 bits becomes text, and an extension an object.
+// Any key, and an integer beyond 63 bits, becomes text, and an extension an object.
 Value msgpack_value(Arena *arena, Wire *in);
 
 // Finds the end of a value that comes in pieces, looking at each piece once. Start with {.missing = 1}.

@@ -19,6 +19,15 @@ void text_print_value(Buf *out, Value value)
     }
 }
 
+Str text_of_value(Arena *arena, Value value)
+{
+    if (value.kind == VALUE_STRING)
+        return as_str(value);
+    Buf text = {.arena = arena};
+    text_print_value(&text, value);
+    return buf_str(&text);
+}
+
 // Null if absent.
 static Value member(Value object, const char *name)
 {
@@ -100,14 +109,6 @@ void text_print_metric(Buf *out, Value metric)
     }
 }
 
-static Str as_text(Arena *arena, Value value)
-{
-    Buf text = {.arena = arena};
-    if (value.kind != VALUE_STRING)
-        text_print_value(&text, value);
-    return utf8_lossy(arena, value.kind == VALUE_STRING ? as_str(value) : buf_str(&text));
-}
-
 static bool csv_needs_quotes(const CsvStyle *style, Str text)
 {
     double number;
@@ -125,7 +126,7 @@ static bool csv_needs_quotes(const CsvStyle *style, Str text)
 void text_print_csv(Buf *out, Arena *arena, const CsvStyle *style, const Value *values, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        Str text = as_text(arena, values[i]);
+        Str text = utf8_lossy(arena, text_of_value(arena, values[i]));
         if (i > 0)
             buf_add_char(out, style->delimiter);
         // Readers skip an empty line, so a lone empty field is quoted.

@@ -6,6 +6,9 @@
 // A string as it is, a timestamp as RFC 3339, null as nothing, and a container as JSON.
 void text_print_value(Buf *out, Value value);
 
+// The same as a text of its own. A string is not copied.
+Str text_of_value(Arena *arena, Value value);
+
 // `2026-01-02T03:04:05Z host_load1{host="a"} = 0.5`, with "+" for "=" if the metric is incremental.
 void text_print_metric(Buf *out, Value metric);
 

@@ -162,12 +162,17 @@ static bool is_due_for_truncation(File *f, Str path, const struct stat *status)
 static bool write_blocks(const File *f, int fd, const Parcel *parcel, Error *err)
 {
     Buf plain = {.arena = parcel->arena}, packed = {.arena = parcel->arena};
-    VEC_EACH (block, &parcel->blocks)
-        buf_add(&plain, block->bytes);
-    if (f->compression != FILE_PLAIN)
-        compress_bytes(&packed, f->compression == FILE_GZIP ? COMPRESSION_GZIP : COMPRESSION_ZSTD,
-                       COMPRESSION_USUAL_LEVEL, buf_str(&plain));
-    return fd_write(fd, buf_str(f->compression == FILE_PLAIN ? &plain : &packed), err);
+    VEC_EACH (block, &parcel->blocks) {
+        if (f->compression != FILE_PLAIN)
+            buf_add(&plain, block->bytes);
+        else if (!fd_write(fd, block->bytes, err))
+            return false;
+    }
+    if (f->compression == FILE_PLAIN)
+        return true;
+    compress_bytes(&packed, f->compression == FILE_GZIP ? COMPRESSION_GZIP : COMPRESSION_ZSTD, COMPRESSION_USUAL_LEVEL,
+                   buf_str(&plain));
+    return fd_write(fd, buf_str(&packed), err);
 }
 
 static bool append(File *f, Str path, const Parcel *parcel, Error *err)

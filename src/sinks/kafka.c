@@ -2,6 +2,7 @@
 #include "net/client/kafka.h"
 
 #include "codec/json.h"
+#include "codec/text.h"
 #include "event/record.h"
 #include "pipeline/template.h"
 #include "sinks/gather.h"
@@ -51,15 +52,6 @@ static const Value *find_field(const Event *event, EventPath at)
     return found && found->kind != VALUE_NULL ? found : NULL;
 }
 
-static Str value_text(Arena *arena, Value value)
-{
-    if (value.kind == VALUE_STRING)
-        return as_str(value);
-    Buf text = {.arena = arena};
-    text_print_value(&text, value);
-    return buf_str(&text);
-}
-
 static bool record_write(const KafkaSink *k, Arena *arena, const Event *event, Buf *out, Error *err)
 {
     bool is_metric = event->type == EVENT_METRIC;
@@ -69,12 +61,12 @@ static bool record_write(const KafkaSink *k, Arena *arena, const Event *event, B
     Buf pairs = {.arena = arena};
     for (size_t i = 0; headers && headers->kind == VALUE_OBJECT && i < headers->object->count; i++) {
         wire_put_str(&pairs, headers->object->keys[i]);
-        wire_put_str(&pairs, value_text(arena, headers->object->values[i]));
+        wire_put_str(&pairs, text_of_value(arena, headers->object->values[i]));
     }
     int64_t time_ms = time && time->kind == VALUE_TIMESTAMP ? timestamp_ms(as_timestamp(*time)) : 0;
     wire_put_varint(out, (uint64_t)MAX(time_ms, 0));
     wire_put_u8(out, key != NULL);
-    wire_put_str(out, key ? value_text(arena, *key) : STR(""));
+    wire_put_str(out, key ? text_of_value(arena, *key) : STR(""));
     wire_put_str(out, buf_str(&pairs));
     return encoding_write(&k->encoding, arena, event, out, err);
 }

@@ -99,15 +99,6 @@ static bool log_to_metric_prepare(void *self, Setup *setup)
     return setup_schema_path(setup, setup->globals->log_schema.timestamp_key, &t->timestamp);
 }
 
-static Str text_of(Arena *arena, Value value)
-{
-    if (value.kind == VALUE_STRING)
-        return as_str(value);
-    Buf text = {.arena = arena};
-    text_print_value(&text, value);
-    return buf_str(&text);
-}
-
 static bool spread_members(Arena *arena, FieldList *tags, Str prefix, Str json, Error *err)
 {
     Value members;
@@ -118,7 +109,7 @@ static bool spread_members(Arena *arena, FieldList *tags, Str prefix, Str json, 
         for (char *at = name; *at; at++)
             *at = (char)(isalnum((unsigned char)*at) ? tolower(*at) : '_');
         if (members.object->values[i].kind != VALUE_NULL)
-            fields_add(arena, tags, str_of(name), value_string(text_of(arena, members.object->values[i])));
+            fields_add(arena, tags, str_of(name), value_string(text_of_value(arena, members.object->values[i])));
     }
     return true;
 }
@@ -151,14 +142,14 @@ static bool make_value(const Recipe *recipe, Arena *arena, Value field, Metric *
     metric->is_incremental =
         recipe->type == TYPE_COUNTER ? recipe->kind == KIND_INCREMENTAL : recipe->type != TYPE_GAUGE;
     if (recipe->type == TYPE_SET) {
-        metric->value = array_of(arena, (Value[]){value_string(text_of(arena, field))}, 1);
+        metric->value = array_of(arena, (Value[]){value_string(text_of_value(arena, field))}, 1);
         return true;
     }
     double number = 1;
     bool reads = recipe->type != TYPE_COUNTER || recipe->increment_by_value;
     if (reads && value_is_number(field))
         number = as_double(field);
-    else if (reads && !number_parse_float(text_of(arena, field), &number))
+    else if (reads && !number_parse_float(text_of_value(arena, field), &number))
         return fail(err, ERR_DATA, "the field %s is %s, which is not a number", quoted(str_of(recipe->field)).text,
                     json_excerpt(field).text);
     metric->value = value_float(number);
@@ -188,7 +179,7 @@ static bool read_whole(Arena *arena, const Event *log, Metric *metric, Error *er
         metric->tags.kind == VALUE_OBJECT ? object_copy(arena, metric->tags.object, 0) : object_new(arena, 0);
     for (Value *tag = tags->values; tag < tags->values + tags->count; tag++)
         if (tag->kind != VALUE_NULL && tag->kind != VALUE_ARRAY)
-            *tag = value_string(text_of(arena, *tag));
+            *tag = value_string(text_of_value(arena, *tag));
     metric->tags = value_object(tags);
     return true;
 }

@@ -46,12 +46,8 @@ static void sample_release(void *self) { grouping_release(&((Sample *)self)->gro
 static bool find_text(Arena *arena, const Event *event, EventPath at, Str *text)
 {
     const Value *value = at.path.count > 0 ? event_find(event, at) : NULL;
-    Buf printed = {.arena = arena};
-    if (value && value->kind == VALUE_NULL)
-        buf_add_text(&printed, "<null>"); // as Vector hashes it
-    else if (value)
-        text_print_value(&printed, *value);
-    *text = buf_str(&printed);
+    if (value) // a null is spelt as Vector hashes it
+        *text = value->kind == VALUE_NULL ? STR("<null>") : text_of_value(arena, *value);
     return value != NULL;
 }
 
