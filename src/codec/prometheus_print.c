@@ -15,6 +15,7 @@ static void print_name(Buf *out, Str name, bool is_label)
 }
 
 void prometheus_print_name(Buf *out, Str name) { print_name(out, name, false); }
+void prometheus_print_label_name(Buf *out, Str name) { print_name(out, name, true); }
 
 void prometheus_print_label(Buf *out, Arena *arena, Str name, Str value)
 {

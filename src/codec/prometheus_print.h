@@ -6,6 +6,7 @@
 #define PROMETHEUS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 void prometheus_print_name(Buf *out, Str name); // with `_` for what a name cannot hold
+void prometheus_print_label_name(Buf *out, Str name);
 
 // After a name or another label. The arena is for scratch.
 void prometheus_print_label(Buf *out, Arena *arena, Str name, Str value);

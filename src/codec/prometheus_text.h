@@ -4,7 +4,8 @@
 #include "base/error.h"
 #include "event/metric.h"
 
-typedef enum { FAMILY_GAUGE, FAMILY_COUNTER, FAMILY_HISTOGRAM, FAMILY_SUMMARY } FamilyType;
+// The numbers are those of the remote-write protocol, and are in users' spools.
+typedef enum { FAMILY_COUNTER = 1, FAMILY_GAUGE = 2, FAMILY_HISTOGRAM = 3, FAMILY_SUMMARY = 5 } FamilyType;
 
 typedef struct {
     enum { PROMETHEUS_COMMENT, PROMETHEUS_TYPE, PROMETHEUS_SAMPLE } kind;

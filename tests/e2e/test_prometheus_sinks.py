@@ -118,7 +118,8 @@ def test_the_exporters_page(millrace: Millrace) -> None:
     )
     hits = [metric("hits_total", "incremental", namespace="web", counter={"value": 2})] * 3
     odd = metric("odd.name", gauge={"value": 0.5}, tags={"a-b": 'say "\\\n'}, at=1700000000)
-    process.send(lines([*hits, *observations("took", "histogram", range(1, 4)), odd]))
+    clash = metric("clash", gauge={"value": 1}, tags={"a.b": "1", "a_b": "2"})
+    process.send(lines([*hits, *observations("took", "histogram", range(1, 4)), clash, odd]))
     wait_until(lambda: "odd" in page(port))
     assert [line for line in page(port).splitlines() if not line.startswith("# HELP")] == [
         "# TYPE odd_name gauge",
@@ -136,6 +137,7 @@ def test_the_exporters_page(millrace: Millrace) -> None:
     second = millrace.run("-c", "config.yaml", "--data-dir", "other", code=1)
     assert "in use" in second.stderr
     process.wait()
+    assert ["a label twice" in reject["reason"] for reject in rejects(millrace)] == [True]
 
 
 def test_the_exporter_keeps_its_port_through_reloads_and_forgets_quiet_series(millrace: Millrace) -> None:

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     Series series;
     int64_t changed_ms;
+    size_t own_len; // of its name, without the namespace
 } Shown;
 
 static bool exporter_prepare(void *self, Setup *setup)
@@ -50,6 +51,22 @@ static void expire(Exporter *e)
         series_remove(&e->table, (Series *)e->table.oldest);
 }
 
+// Prometheus refuses the whole page if one series has a label twice, as the tags `a.b` and `a_b` would give it.
+static bool check_labels(Arena *arena, const Metric *metric, Error *err)
+{
+    Labels labels = labels_of(arena, metric, NULL, 0);
+    FIELD_LIST(names);
+    fields_add(arena, &names, STR("__name__"), value_null());
+    VEC_EACH (label, &labels) {
+        Buf name = {.arena = arena};
+        prometheus_print_label_name(&name, label->name);
+        fields_add(arena, &names, buf_str(&name), value_null());
+    }
+    return object_of_fields(arena, names.items, names.count)->count == names.count ||
+           fail(err, ERR_DATA, "the tags of %s would give a label twice, since a label's name has only letters, digits and _",
+                quoted(metric->name).text);
+}
+
 static bool exporter_deliver(void *self, Parcel *parcel, Error *err)
 {
     Exporter *e = self;
@@ -69,11 +86,18 @@ static bool exporter_deliver(void *self, Parcel *parcel, Error *err)
         }
         metric.wants_quantiles = metric.form == METRIC_DISTRIBUTION && e->distributions_as_summaries;
         samples_bucket(&e->samples, arena, &metric);
+        size_t own_len = metric.name.len;
         metric.name = family_name(&e->samples, arena, &metric);
         metric.namespace = value_null();
         Buf key = series_key(arena, &metric);
         Shown *shown = lru_use(&e->table, buf_str(&key), sizeof *shown);
+        if (!shown->series.has_value && !check_labels(arena, &metric, err)) {
+            series_remove(&e->table, &shown->series);
+            parcel_reject(parcel, &event, (Fault){.reason = err->text});
+            continue;
+        }
         shown->changed_ms = now;
+        shown->own_len = own_len;
         samples_accumulate(&e->table, &shown->series, &metric);
         samples_trim(&e->samples, &e->table);
     }
@@ -116,7 +140,7 @@ static void print_page(Exporter *e, Buf *page)
         MapEntry *family = map_claim(&families, buf_str(&name));
         if (!family->value) {
             family->value = NEW(Buf);
-            buf_format(family->value, "# HELP %s %s\n# TYPE %s %s\n", family->key.ptr, family->key.ptr, family->key.ptr,
+            buf_format(family->value, "# HELP %s %s\n# TYPE %s %s\n", family->key.ptr, str_end(family->key) - ((Shown *)entry)->own_len, family->key.ptr,
                        types[family_type(&metric)]);
         }
         print_samples(e, family->value, &arena, &metric);

@@ -168,12 +168,8 @@ static void remote_write_encoder_release(void *state)
 
 static Label read_label(Str message)
 {
-    Wire in = {message};
     Label label;
-    wire_u8(&in);
-    label.name = wire_str(&in);
-    wire_u8(&in);
-    label.value = wire_str(&in);
+    proto_pair(message, &label.name, &label.value, &(bool){0});
     return label;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "codec/prometheus_text.h"
 #include "pipeline/component.h"
 #include "pipeline/series.h"
 
@@ -32,8 +33,6 @@ void samples_accumulate(Lru *table, Series *series, const Metric *metric);
 // Forgets the series that have been quiet the longest, while there are too many.
 void samples_trim(SampleOptions *options, Lru *table);
 
-// The numbers are those of the remote-write protocol.
-typedef enum { FAMILY_COUNTER = 1, FAMILY_GAUGE = 2, FAMILY_HISTOGRAM = 3, FAMILY_SUMMARY = 5 } FamilyType;
 FamilyType family_type(const Metric *metric);
 Str family_name(const SampleOptions *options, Arena *arena, const Metric *metric);
 

@@ -15,14 +15,12 @@ typedef struct Group {
     VEC(Sample) samples;
 } Group;
 
-static const FamilyType all_types[] = {FAMILY_GAUGE, FAMILY_COUNTER, FAMILY_HISTOGRAM, FAMILY_SUMMARY};
-
 bool families_declare(Families *families, Str name, FamilyType type)
 {
     MapEntry *entry = map_claim(&families->types, name);
     if (!entry->value)
-        entry->value = (void *)&all_types[type];
-    return entry->value == &all_types[type];
+        *(FamilyType *)(entry->value = ARENA_NEW(&families->arena, FamilyType)) = type;
+    return *(FamilyType *)entry->value == type;
 }
 
 void families_emit(Families *families, Value metric)
