@@ -35,6 +35,8 @@ void lru_charge(Lru *lru, LruEntry *entry, size_t bytes)
 
 void lru_remove(Lru *lru, LruEntry *entry)
 {
+    if (!entry->older && entry->newer) // the next oldest is likely to go next
+        map_prefetch(&lru->map, entry->newer->key);
     unlink_entry(lru, entry);
     lru->bytes -= entry->bytes;
     free(map_remove(&lru->map, entry->key));

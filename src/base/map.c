@@ -22,6 +22,12 @@ static void grow(Map *map)
 
 void *map_get(const Map *map, Str key) { return map->count ? probe(map, key, str_hash(key))->value : NULL; }
 
+void map_prefetch(const Map *map, Str key)
+{
+    if (map->count > 0)
+        __builtin_prefetch(&map->entries[str_hash(key) & (map->capacity - 1)]);
+}
+
 MapEntry *map_claim(Map *map, Str key)
 {
     if (map->count * 2 >= map->capacity)

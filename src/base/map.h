@@ -20,7 +20,8 @@ void *map_get(const Map *map, Str key); // NULL if absent
 MapEntry *map_claim(Map *map, Str key);
 static inline void map_set(Map *map, Str key, void *value) { map_claim(map, key)->value = value; }
 
-void *map_remove(Map *map, Str key); // returns the value, or NULL
+void *map_remove(Map *map, Str key);        // returns the value, or NULL
+void map_prefetch(const Map *map, Str key); // for a large map, a while before the key is used
 void map_free(Map *map);
 
 // Loops over the entries in no useful order. The map must not change meanwhile.

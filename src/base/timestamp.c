@@ -22,12 +22,6 @@ int64_t monotonic_ms(void)
 
 static int64_t floor_divide(int64_t n, int64_t by) { return n / by - (n % by < 0); }
 
-Timestamp timestamp_from_units(int64_t units, int64_t per_second)
-{
-    int64_t rest = (units % per_second + per_second) % per_second;
-    return (Timestamp){floor_divide(units, per_second), (uint32_t)(rest * (NANOS_PER_SECOND / per_second))};
-}
-
 bool civil_is_valid(Civil c)
 {
     static const int days[] = {31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};

@@ -24,7 +24,12 @@ Timestamp timestamp_now(void);
 int64_t monotonic_ms(void); // for timeouts
 
 // From a count of units since 1970, where `per_second` is 1, 1000, 1000000 or 1000000000.
-Timestamp timestamp_from_units(int64_t units, int64_t per_second);
+static inline Timestamp timestamp_from_units(int64_t units, int64_t per_second)
+{
+    int64_t seconds = units / per_second, rest = units % per_second;
+    return (Timestamp){seconds - (rest < 0),
+                       (uint32_t)((rest < 0 ? rest + per_second : rest) * (NANOS_PER_SECOND / per_second))};
+}
 
 static inline int64_t timestamp_ms(Timestamp time) { return time.seconds * 1000 + time.nanos / 1000000; }
 

@@ -1,5 +1,7 @@
 #include "clickhouse/column.h"
 
+#include "clickhouse/scalar.h"
+
 #include <wchar.h>
 
 static const size_t keep_bytes = 256 * KIB; // of each buffer, from one batch to the next
@@ -14,8 +16,7 @@ static ChShortcut shortcut_for(const ChType *type)
     case CH_BOOL: return CH_SHORTCUT_BOOL;
     case CH_NULLABLE:
         return type->members->kind <= CH_BOOL && type->members->width <= 8 ? CH_SHORTCUT_NULLABLE : CH_SHORTCUT_NONE;
-    case CH_TIME:
-        return type->width == 4 ? CH_SHORTCUT_UINT32 : type->scale == 9 ? CH_SHORTCUT_NANOSECONDS : CH_SHORTCUT_NONE;
+    case CH_TIME: return type->width == 4 ? CH_SHORTCUT_UINT32 : CH_SHORTCUT_TICKS;
     case CH_INT:
         return type->width == 8                       ? CH_SHORTCUT_INT64
                : type->width == 4 && !type->is_signed ? CH_SHORTCUT_UINT32
@@ -28,6 +29,10 @@ void ch_column_init(ChColumn *column, const ChType *type)
 {
     *column = (ChColumn){type, shortcut_for(type),
                          .dictionary = {.latest = no_entry, .first_index = ch_type_is_nullable(type)}};
+    if (column->shortcut == CH_SHORTCUT_TICKS) {
+        column->ticks_per_second = (uint32_t)ch_ticks_per_second(type);
+        column->nanos_per_tick = NANOS_PER_SECOND / column->ticks_per_second;
+    }
     if (type->kind < CH_NULLABLE || type->kind == CH_OTHER)
         return;
     column->member_count = type->count;
@@ -128,6 +133,7 @@ void ch_column_clear(ChColumn *column)
     drop_entries(&column->dictionary, 0);
     buf_clear(&column->data, keep_bytes);
     column->kept_rows = column->kept_used = 0;
+    column->repeat.shape = NULL;
 }
 
 static void truncate_strings(ChColumn *column, size_t rows)
@@ -153,6 +159,7 @@ static void truncate_dictionary(ChColumn *column, size_t rows)
 void ch_column_truncate(ChColumn *column, size_t rows)
 {
     size_t member_rows = rows;
+    column->repeat.shape = NULL;
     switch (column->type->kind) {
     case CH_STRING:
     case CH_JSON: truncate_strings(column, rows); break;

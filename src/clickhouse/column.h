@@ -40,8 +40,8 @@ typedef enum {
     CH_SHORTCUT_UINT32,
     CH_SHORTCUT_INT64, // or UInt64
     CH_SHORTCUT_BOOL,
-    CH_SHORTCUT_NANOSECONDS, // DateTime64(9)
-    CH_SHORTCUT_NULLABLE,    // of a number or a Bool
+    CH_SHORTCUT_TICKS,    // DateTime64
+    CH_SHORTCUT_NULLABLE, // of a number or a Bool
 } ChShortcut;
 
 typedef struct ChColumn {
@@ -54,6 +54,12 @@ typedef struct ChColumn {
     // Where the last truncation ended, and how many bytes of strings or entries of the dictionary had been used there.
     // Finding that again from here, when a row is refused, spares the good rows from keeping any record.
     size_t kept_rows, kept_used;
+    // For the keys of a Map: the bytes of `data` that last stood for the keys of this shape, to be copied for the next.
+    struct {
+        const Shape *shape;
+        size_t start, len;
+    } repeat;
+    uint32_t nanos_per_tick, ticks_per_second; // for CH_SHORTCUT_TICKS
 } ChColumn;
 
 void ch_column_init(ChColumn *column, const ChType *type);

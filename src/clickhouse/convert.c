@@ -80,14 +80,37 @@ static bool convert_array(ChConverter *converter, ChColumn *column, Value array)
     return true;
 }
 
+static bool convert_keys(ChConverter *converter, ChColumn *column, const Object *object)
+{
+    Buf *data = &column->data;
+    if (object->shape && object->shape == column->repeat.shape) {
+        char *to = buf_reserve(data, column->repeat.len);
+        memcpy(to, data->ptr + column->repeat.start, column->repeat.len);
+        data->len += column->repeat.len;
+        return true;
+    }
+    size_t start = data->len;
+    for (size_t i = 0; i < object->count; i++) {
+        Value key = value_string(object->keys[i]);
+        if (!convert_item(converter, column, &key))
+            return false;
+    }
+    if (column->shortcut == CH_SHORTCUT_STRING || column->shortcut == CH_SHORTCUT_ENTRY) {
+        column->repeat.shape = object->shape;
+        column->repeat.start = start;
+        column->repeat.len = data->len - start;
+    }
+    return true;
+}
+
 bool ch_convert_map(ChConverter *converter, ChColumn *column, const Object *object)
 {
     ChColumn *keys = &column->members->members[0], *values = &column->members->members[1];
-    for (size_t i = 0; i < object->count; i++) {
-        Value key = value_string(object->keys[i]);
-        if (!convert_item(converter, keys, &key) || !convert_item(converter, values, &object->values[i]))
+    if (!convert_keys(converter, keys, object))
+        return false;
+    for (size_t i = 0; i < object->count; i++)
+        if (!convert_item(converter, values, &object->values[i]))
             return false;
-    }
     ch_column_end_array(column, object->count);
     return true;
 }

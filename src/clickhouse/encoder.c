@@ -126,9 +126,10 @@ static ALWAYS_INLINE bool add_quickly(ChColumn *column, const Value *value)
         wire_put_u8(&column->data, value->kind == VALUE_NULL);
     } else if (column->shortcut == CH_SHORTCUT_BOOL && value->kind == VALUE_BOOL) {
         wire_put_u8(&column->data, as_bool(*value));
-    } else if (column->shortcut == CH_SHORTCUT_NANOSECONDS && value->kind == VALUE_TIMESTAMP &&
+    } else if (column->shortcut == CH_SHORTCUT_TICKS && value->kind == VALUE_TIMESTAMP &&
                (uint64_t)value->integer <= UINT32_MAX) {
-        wire_put_u64(&column->data, (uint64_t)value->integer * NANOS_PER_SECOND + value->len);
+        wire_put_u64(&column->data,
+                     (uint64_t)value->integer * column->ticks_per_second + value->len / column->nanos_per_tick);
     } else {
         return false;
     }

@@ -12,16 +12,20 @@ typedef struct {
     Str name;
     Value tags;
     Value host, kind, namespace, source, timestamp;
-    Value rows;
+    Value *rows;
 } Sample;
 
-static void add_row(Sample *s, const char *suffix, Value tags, Value value)
+static Value make_row(const Sample *s, Str name, Value tags, Value value)
 {
-    Value name = value_string(*suffix ? str_of(arena_format(s->arena, "%.*s%s", STR_ARG(s->name), suffix)) : s->name);
-    array_push(s->arena, &s->rows,
-               RECORD(s->arena, {"host", s->host}, {"kind", s->kind}, {"metric_name", name}, {"name", name},
-                      {"namespace", s->namespace}, {"source", s->source}, {"tags", tags}, {"timestamp", s->timestamp},
-                      {"value", value}));
+    return RECORD(s->arena, {"host", s->host}, {"kind", s->kind}, {"metric_name", value_string(name)},
+                  {"name", value_string(name)}, {"namespace", s->namespace}, {"source", s->source}, {"tags", tags},
+                  {"timestamp", s->timestamp}, {"value", value});
+}
+
+static void add_row(const Sample *s, const char *suffix, Value tags, Value value)
+{
+    Str name = *suffix ? str_of(arena_format(s->arena, "%.*s%s", STR_ARG(s->name), suffix)) : s->name;
+    array_push(s->arena, s->rows, make_row(s, name, tags, value));
 }
 
 static Value tags_with(const Sample *s, Str key, double number)
@@ -38,7 +42,7 @@ static Value tags_with(const Sample *s, Str key, double number)
 
 // A metric's buckets each count their own samples, and Prometheus's count all up to their limit. Quantiles cannot be
 // added up, so each observation of a distribution stays a row, from which a query can work out any of them.
-static void add_points(Sample *s, const Metric *metric)
+static void add_points(const Sample *s, const Metric *metric)
 {
     double so_far = 0;
     VEC_EACH (point, &metric->points) {
@@ -57,7 +61,7 @@ static void add_points(Sample *s, const Metric *metric)
     add_row(s, "_count", s->tags, value_float(metric->count));
 }
 
-static Value member_or(Value object, Key key, Value fallback)
+static inline Value member_or(Value object, Key key, Value fallback)
 {
     const Value *found = object_get(object.object, key);
     return found && found->kind != VALUE_NULL ? *found : fallback;
@@ -70,7 +74,7 @@ bool ch_metric_rows(Arena *arena, Value body, Value *rows, Error *err)
         return false;
     Value tags = metric.tags.kind == VALUE_OBJECT ? metric.tags : value_object(object_new(arena, 0));
     // A time in another form than a timestamp is for its column to read.
-    Value time = member_or(body, KEY("timestamp"), value_null());
+    Value time = metric.timestamp.kind ? metric.timestamp : member_or(body, KEY("timestamp"), value_null());
     Sample s = {arena,
                 metric.name,
                 tags,
@@ -79,11 +83,14 @@ bool ch_metric_rows(Arena *arena, Value body, Value *rows, Error *err)
                 metric.namespace,
                 member_or(tags, KEY("source"), metric.namespace),
                 time.kind != VALUE_NULL ? time : value_timestamp(timestamp_now()),
-                array_new(arena, 1)};
-    if (metric.form > METRIC_SET)
+                rows};
+    if (metric.form > METRIC_SET) {
+        *rows = array_new(arena, metric.points.count + 3);
         add_points(&s, &metric);
-    else
-        add_row(&s, "", tags, metric.form == METRIC_SET ? value_float(metric.value.len) : metric.value);
-    *rows = s.rows;
+    } else {
+        Value row =
+            make_row(&s, s.name, tags, metric.form == METRIC_SET ? value_float(metric.value.len) : metric.value);
+        *rows = array_of(arena, &row, 1);
+    }
     return true;
 }

@@ -19,6 +19,8 @@ static const int64_t powers_of_ten[] = {1, 10, 100, 1000, 10000, 100000, 1000000
 enum { DATE32_FIRST_DAY = -25567, DATE32_LAST_DAY = 120529 };
 static const int64_t datetime64_first_second = -62167219200, datetime64_last_second = 253402300799;
 
+int64_t ch_ticks_per_second(const ChType *type) { return powers_of_ten[type->scale]; }
+
 Str ch_text_of(Arena *arena, Value value)
 {
     if (value.kind == VALUE_STRING)

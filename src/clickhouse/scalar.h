@@ -19,3 +19,5 @@ static inline bool ch_is_blank(const ChType *bare, Value value)
 {
     return value.kind == VALUE_NULL || (value.kind == VALUE_STRING && value.len == 0 && bare->kind <= CH_DECIMAL);
 }
+
+int64_t ch_ticks_per_second(const ChType *type); // of a DateTime64

@@ -225,21 +225,50 @@ static NOINLINE const char *parse_fields(const Parser *p, const char *at, size_t
         if (fields.count > 0 && UNLIKELY(c != ','))
             return refuse(p, at, "expected , or }");
         at += fields.count > 0;
-        Field field;
+        Field *field = fields_grow(p->arena, &fields);
         if (UNLIKELY(next_token(p, &at) != '"'))
             return refuse(p, at, "expected a key in double quotes");
-        if (!(at = parse_string(p, at, &field.key)))
+        if (!(at = parse_string(p, at, &field->key)))
             return NULL;
-        has_escapes |= str_end(field.key) != at - 1;
+        has_escapes |= str_end(field->key) != at - 1;
         if (UNLIKELY(next_token(p, &at) != ':'))
             return refuse(p, at, "expected :");
-        if (!(at = parse_value(p, at + 1, depth, &field.value)))
+        if (!(at = parse_value(p, at + 1, depth, &field->value)))
             return NULL;
-        fields_add(p->arena, &fields, field.key, field.value);
     }
     *value = value_object(object_and_order(p->arena, fields.items, fields.count, habit));
     if (has_escapes) // such a key is not spelt as it is stored
         habit->shape = NULL;
+    return at + 1;
+}
+
+// The same as parse_fields(), but it first hopes that the rest are the guess's keys in another order.
+static NOINLINE const char *parse_reordered(const Parser *p, const char *at, size_t depth, KeyOrder *guess,
+                                            Object *object, size_t count, KeyOrder *habit, Value *value)
+{
+    uint64_t placed = 0;
+    for (size_t i = 0; i < count; i++)
+        placed |= UINT64_C(1) << guess->order[i];
+    for (size_t index; count < object->count; count++) {
+        const char *next = at;
+        if ((count > 0 && peek(p, next++) != ',') || next_token(p, &next) != '"')
+            break;
+        Str key = str_span(next + 1, escape_find_special(next + 1, p->end));
+        next = str_end(key);
+        if (p->end - next < 2 || memcmp(next, "\":", 2) != 0 || !shape_locate(guess->shape, key, &index) ||
+            placed >> index & 1)
+            break;
+        Value member;
+        if (!(at = parse_value(p, next + 2, depth, &member)))
+            return NULL;
+        object->values[index] = value_shared(member);
+        placed |= UINT64_C(1) << index;
+        guess->order[count] = (uint8_t)index;
+    }
+    if (count < object->count || next_token(p, &at) != '}')
+        return parse_fields(p, at, depth, guess, object->values, count, habit, value);
+    *habit = *guess;
+    *value = value_object(object);
     return at + 1;
 }
 
@@ -263,7 +292,7 @@ static const char *parse_object(const Parser *p, const char *at, size_t depth, V
         values[index] = value_shared(member);
     }
     if (UNLIKELY(count < expected || next_token(p, &at) != '}'))
-        return parse_fields(p, at, depth, &guess, values, count, habit, value);
+        return parse_reordered(p, at, depth, &guess, object, count, habit, value);
     *value = value_object(object);
     return at + 1;
 }

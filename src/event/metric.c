@@ -5,22 +5,26 @@
            {"kind", value_string((head)->is_incremental ? STR("incremental") : STR("absolute"))},      \
            {"tags", (head)->tags.kind ? object_unless_empty((head)->tags) : value_null()})
 
-static Value plain(Arena *arena, double value) { return RECORD(arena, {"value", value_float(value)}); }
-
 // Counts are whole but for the odd exporter's, which must not be cut.
 static Value count_of(double count)
 {
     return fabs(count) < 0x1p63 && count == trunc(count) ? value_int((int64_t)count) : value_float(count);
 }
 
+Value metric_number(Arena *arena, const MetricHead *head, bool is_counter, Value number)
+{
+    Value body = RECORD(arena, {"value", number});
+    return is_counter ? METRIC(arena, head, "counter", body) : METRIC(arena, head, "gauge", body);
+}
+
 Value metric_counter(Arena *arena, const MetricHead *head, double value)
 {
-    return METRIC(arena, head, "counter", plain(arena, value));
+    return metric_number(arena, head, true, value_float(value));
 }
 
 Value metric_gauge(Arena *arena, const MetricHead *head, double value)
 {
-    return METRIC(arena, head, "gauge", plain(arena, value));
+    return metric_number(arena, head, false, value_float(value));
 }
 
 Value metric_member(Arena *arena, const MetricHead *head, Str member)

@@ -11,6 +11,7 @@ typedef struct {
     bool is_incremental;
 } MetricHead;
 
+Value metric_number(Arena *arena, const MetricHead *head, bool is_counter, Value number); // else a gauge
 Value metric_counter(Arena *arena, const MetricHead *head, double value);
 Value metric_gauge(Arena *arena, const MetricHead *head, double value);
 Value metric_member(Arena *arena, const MetricHead *head, Str member); // of a set

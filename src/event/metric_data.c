@@ -33,12 +33,12 @@ static bool get_number(Value object, const char *key, double *number, Error *err
     return true;
 }
 
-static inline bool get_either(Value object, Key key, const char *no, const char *yes, bool *is_yes, Error *err)
+static ALWAYS_INLINE bool read_either(Value value, const char *key, const char *no, const char *yes, bool *is_yes,
+                                      Error *err)
 {
-    Value value = member(object, key);
     Str word = value.kind == VALUE_STRING ? as_str(value) : STR("");
     *is_yes = str_is(word, yes);
-    return *is_yes || str_is(word, no) || fail(err, ERR_DATA, "its `%s` is neither %s nor %s", key.ptr, no, yes);
+    return *is_yes || str_is(word, no) || fail(err, ERR_DATA, "its `%s` is neither %s nor %s", key, no, yes);
 }
 
 static bool read_points(Arena *arena, Value body, Value list, Metric *metric, Error *err)
@@ -53,20 +53,18 @@ static bool read_points(Arena *arena, Value body, Value list, Metric *metric, Er
         metric->count += point.amount;
     }
     if (metric->form == METRIC_DISTRIBUTION)
-        return get_either(body, KEY("statistic"), "histogram", "summary", &metric->wants_quantiles, err);
+        return read_either(get(body, "statistic"), "statistic", "histogram", "summary", &metric->wants_quantiles, err);
     return get_number(body, "sum", &metric->sum, err) && get_number(body, "count", &metric->count, err);
 }
 
-static bool read_form(Arena *arena, Value body, Metric *metric, Error *err)
+static NOINLINE bool read_form(Arena *arena, Value body, Metric *metric, Error *err)
 {
     const char *key = forms[metric->form].list;
-    metric->value = key ? get(body, key) : member(body, KEY("value"));
     if (!key) {
-        if (value_is_number(metric->value))
-            return true;
         metric->value = value_float(0);
         return get_number(body, "value", &metric->value.real, err);
     }
+    metric->value = get(body, key);
     if (metric->value.kind != VALUE_ARRAY)
         return fail(err, ERR_DATA, "its `%s` is not an array", key);
     if (metric->form != METRIC_SET)
@@ -77,26 +75,72 @@ static bool read_form(Arena *arena, Value body, Metric *metric, Error *err)
     return true;
 }
 
-static Value if_kind(Value value, ValueKind kind) { return value.kind == kind ? value_shared(value) : value_null(); }
+// Where the parts of a metric are in its body, counting from 1; 0 for one that is absent.
+typedef struct {
+    const Shape *shape;
+    uint32_t name, namespace, tags, timestamp, interval_ms, kind;
+    uint32_t forms[COUNT(forms)];
+} Places;
+
+static uint32_t place_of(const Object *body, const char *key)
+{
+    size_t index;
+    return object_search(body, str_of(key), &index) ? (uint32_t)index + 1 : 0;
+}
+
+static NOINLINE void find_places(Places *places, const Object *body)
+{
+    *places = (Places){body->shape,
+                       place_of(body, "name"),
+                       place_of(body, "namespace"),
+                       place_of(body, "tags"),
+                       place_of(body, "timestamp"),
+                       place_of(body, "interval_ms"),
+                       place_of(body, "kind")};
+    for (size_t i = 0; i < COUNT(forms); i++)
+        places->forms[i] = place_of(body, forms[i].name);
+}
+
+static inline Value part(const Value *values, uint32_t place, ValueKind kind)
+{
+    return place && values[place - 1].kind == kind ? value_shared(values[place - 1]) : value_null();
+}
 
 bool metric_read(Arena *arena, Value body, Metric *metric, Error *err)
 {
-    Value name = member(body, KEY("name")), interval = member(body, KEY("interval_ms"));
+    static _Thread_local Places known[64];
+    const Object *object = body.kind == VALUE_OBJECT ? body.object : object_new(arena, 0);
+    const Value *values = object->values;
+    Places *at = &known[(uintptr_t)object->shape * 0x9e3779b97f4a7c15U >> 58];
+    if (UNLIKELY(!object->shape || at->shape != object->shape))
+        find_places(at, object);
+
+    Value name = part(values, at->name, VALUE_STRING);
     if (name.kind != VALUE_STRING)
         return fail(err, ERR_DATA, "the metric has no name");
-    *metric = (Metric){as_str(name), if_kind(member(body, KEY("namespace")), VALUE_STRING),
-                       if_kind(member(body, KEY("tags")), VALUE_OBJECT),
-                       if_kind(member(body, KEY("timestamp")), VALUE_TIMESTAMP),
-                       interval.kind == VALUE_INT ? (uint32_t)interval.integer : 0};
-    for (; metric->form < COUNT(forms); metric->form++) {
-        Value data = get(body, forms[metric->form].name);
-        if (data.kind != VALUE_NULL)
-            return (get_either(body, KEY("kind"), "absolute", "incremental", &metric->is_incremental, err) &&
-                    read_form(arena, data, metric, err)) ||
-                   fail_in(err, "the %s %s", forms[metric->form].name, quoted(metric->name).text);
-    }
-    return fail(err, ERR_DATA, "the metric %s has no counter, gauge, set, distribution, histogram or summary",
-                quoted(metric->name).text);
+    MetricForm form = 0;
+    while (form < COUNT(forms) && !(at->forms[form] && values[at->forms[form] - 1].kind != VALUE_NULL))
+        form++;
+    if (form == COUNT(forms))
+        return fail(err, ERR_DATA, "the metric %s has no counter, gauge, set, distribution, histogram or summary",
+                    quoted(as_str(name)).text);
+
+    // Field by field: an initializer would first clear the whole struct, with an instruction that is slow to start.
+    Value data = values[at->forms[form] - 1];
+    metric->name = as_str(name);
+    metric->namespace = part(values, at->namespace, VALUE_STRING);
+    metric->tags = part(values, at->tags, VALUE_OBJECT);
+    metric->timestamp = part(values, at->timestamp, VALUE_TIMESTAMP);
+    metric->interval_ms = (uint32_t)part(values, at->interval_ms, VALUE_INT).integer;
+    metric->form = form;
+    metric->wants_quantiles = false;
+    metric->value = member(data, KEY("value"));
+    memset(&metric->points, 0, sizeof metric->points);
+    metric->sum = metric->count = 0;
+    return (read_either(part(values, at->kind, VALUE_STRING), "kind", "absolute", "incremental",
+                        &metric->is_incremental, err) &&
+            ((form <= METRIC_GAUGE && value_is_number(metric->value)) || read_form(arena, data, metric, err))) ||
+           fail_in(err, "the %s %s", forms[form].name, quoted(metric->name).text);
 }
 
 static Value list_points(Arena *arena, const Metric *metric)
@@ -124,10 +168,9 @@ static Value make_body(Arena *arena, const Metric *metric)
     case METRIC_SUMMARY: return metric_summary(arena, &head, data, metric->count, metric->sum);
     case METRIC_DISTRIBUTION: body = metric_observation(arena, &head, 0, 0, metric->wants_quantiles); break;
     case METRIC_SET: body = metric_member(arena, &head, STR("")); break;
-    default: body = (metric->form == METRIC_GAUGE ? metric_gauge : metric_counter)(arena, &head, 0);
+    default: return metric_number(arena, &head, metric->form == METRIC_COUNTER, data);
     }
-    const char *list = forms[metric->form].list;
-    *object_get(get(body, forms[metric->form].name).object, key_of(str_of(list ? list : "value"))) = data;
+    *object_get(get(body, forms[metric->form].name).object, key_of(str_of(forms[metric->form].list))) = data;
     return body;
 }
 
@@ -135,9 +178,9 @@ Value metric_body(Arena *arena, const Metric *metric)
 {
     Value body = make_body(arena, metric);
     if (metric->namespace.kind != VALUE_NULL)
-        object_set(arena, body.object, key_of(STR("namespace")), metric->namespace);
+        object_set(arena, body.object, KEY("namespace"), metric->namespace);
     if (metric->interval_ms)
-        object_set(arena, body.object, key_of(STR("interval_ms")), value_int(metric->interval_ms));
+        object_set(arena, body.object, KEY("interval_ms"), value_int(metric->interval_ms));
     return body;
 }
 

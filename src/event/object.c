@@ -111,6 +111,8 @@ static inline Ranked ranked(const Field *field)
     Str key = field->key;
     if (key.len >= 8)
         return (Ranked){be64toh(load_u64(key.ptr)), field};
+    if (key.len >= 4) // the two halves overlap
+        return (Ranked){be64toh(load_u32(key.ptr) | (uint64_t)load_u32(str_end(key) - 4) << 8 * (key.len - 4)), field};
     uint64_t head = 0;
     for (size_t i = 0; i < key.len; i++)
         head |= (uint64_t)(uint8_t)key.ptr[i] << (56 - 8 * i);
@@ -145,7 +147,7 @@ static void rank_fields(Ranked *sorted, const Field *fields, size_t count)
     qsort(sorted, count, sizeof *sorted, compare_ranked);
 }
 
-static NOINLINE Object *sort_fields(Arena *arena, const Field *fields, size_t count)
+static NOINLINE Object *sort_fields(Arena *arena, const Field *fields, size_t count, uint64_t sum)
 {
     Object *object = object_unshaped(arena, count + 4); // a source will add its own fields
     ArenaMark mark = arena_mark(arena);
@@ -159,58 +161,44 @@ static NOINLINE Object *sort_fields(Arena *arena, const Field *fields, size_t co
         object->values[object->count++] = value_shared(field->value);
     }
     arena_rewind(arena, mark);
-    reshape(arena, object, shape_find(object->keys, object->count));
+    bool has_repeats = object->count < count;
+    reshape(arena, object,
+            has_repeats ? shape_find(object->keys, object->count) : shape_find_by_sum(object->keys, count, sum));
     return object;
 }
 
-// Fails unless the fields are exactly the layout's keys.
-static bool place_fields(KeyOrder *layout, const Field *fields, size_t count, Value *values)
+// Fails unless the fields are exactly the object's keys.
+static bool place_fields(Object *object, const Field *fields, uint8_t *order)
 {
-    const Str *keys = layout->shape->keys;
+    const Shape shape = *object->shape;
+    Value *values = object->values;
     uint64_t placed[SHAPE_MAX_KEYS / 64] = {0};
-    for (size_t i = 0; i < count; i++) {
-        size_t index = i < MAX_ORDERED_KEYS ? layout->order[i] : i;
-        if (UNLIKELY(index >= count || !str_eq(keys[index], fields[i].key))) {
-            if (!shape_locate(layout->shape, fields[i].key, &index))
-                return false;
-            if (i < MAX_ORDERED_KEYS)
-                layout->order[i] = (uint8_t)index;
-        }
-        uint64_t bit = UINT64_C(1) << index % 64;
-        if (UNLIKELY(placed[index / 64] & bit))
+    for (size_t i = 0, index; i < shape.count; i++) {
+        if (UNLIKELY(!shape_locate(&shape, fields[i].key, &index) || placed[index / 64] >> index % 64 & 1))
             return false;
-        placed[index / 64] |= bit;
+        placed[index / 64] |= UINT64_C(1) << index % 64;
         values[index] = value_shared(fields[i].value);
+        if (i < MAX_ORDERED_KEYS)
+            order[i] = (uint8_t)index;
     }
     return true;
 }
 
 Object *object_and_order(Arena *arena, const Field *fields, size_t count, KeyOrder *found)
 {
-    // The sets of keys that this thread has met, so that sorting is rare.
-    static _Thread_local KeyOrder layouts[256];
-    static _Thread_local uint64_t sums[COUNT(layouts)];
-
     found->shape = NULL;
-    uint64_t sum = 0; // the same in any order
+    uint64_t sum = 0;
     for (size_t i = 0; i < count; i++)
-        sum += str_sketch(fields[i].key);
-    size_t slot = sum % COUNT(layouts);
-    KeyOrder *layout = &layouts[slot];
-    if (LIKELY(sums[slot] == sum && layout->shape && layout->shape->count == count)) {
-        Object *object = object_of_shape(arena, layout->shape, 0);
-        if (LIKELY(place_fields(layout, fields, count, object->values))) {
-            if (count <= MAX_ORDERED_KEYS)
-                *found = *layout;
+        sum += key_hash(fields[i].key);
+    const Shape *shape = shape_guess(sum);
+    if (LIKELY(shape && shape->count == count)) {
+        Object *object = object_of_shape(arena, shape, 0);
+        if (LIKELY(place_fields(object, fields, found->order))) {
+            found->shape = count <= MAX_ORDERED_KEYS ? shape : NULL;
             return object;
         }
     }
-    Object *object = sort_fields(arena, fields, count);
-    if (object->shape) {
-        layout->shape = object->shape;
-        sums[slot] = sum;
-    }
-    return object;
+    return sort_fields(arena, fields, count, sum);
 }
 
 Object *object_of_fields(Arena *arena, const Field *fields, size_t count)

@@ -41,9 +41,19 @@ typedef VEC(Field) FieldList;
     Field name##_first[32]; \
     FieldList name = {name##_first, 0, COUNT(name##_first)}
 
+// One more, for the caller to fill in. A copy would load in wide words what was just stored in narrow ones, and stall.
+static inline Field *fields_grow(Arena *arena, FieldList *list)
+{
+    if (UNLIKELY(list->count == list->capacity))
+        list->items = vec_grow(arena, list->items, &list->capacity, sizeof(Field));
+    return &list->items[list->count++];
+}
+
 static inline void fields_add(Arena *arena, FieldList *list, Str key, Value value)
 {
-    VEC_PUSH_IN(arena, list, (Field){key, value});
+    Field *field = fields_grow(arena, list);
+    field->key = key;
+    field->value = value;
 }
 
 // Empty, with room for some calls of object_set().

@@ -13,46 +13,41 @@ const Key *record_key(_Atomic(const Key *) *kept, Key *room, const char *text)
     return room;
 }
 
-static NOINLINE const Shape *learn(RecordLayout *layout, const RecordField *fields, size_t count)
+const Shape *record_learn(RecordLayout *layout, const char *const *keys, size_t count)
 {
     LOCK(&lock);
     if (layout->shape)
         return atomic_load(&layout->shape);
-    Str keys[COUNT(layout->order)];
-    assert(count <= COUNT(keys));
+    Str texts[COUNT(layout->places)];
+    assert(count <= COUNT(texts));
     for (size_t i = 0; i < count; i++)
-        keys[i] = str_of(fields[i].key);
-    const Shape *shape = shape_prepare(keys, count);
+        texts[i] = str_of(keys[i]);
+    const Shape *shape = shape_prepare(texts, count);
     for (size_t i = 0; i < count; i++)
-        layout->order[shape_index(shape, key_prepare(keys[i]))] = (uint8_t)i;
+        layout->places[i] = (uint8_t)shape_index(shape, key_prepare(texts[i]));
     atomic_store(&layout->shape, shape);
     return shape;
 }
 
-Value record_make(RecordLayout *layout, Arena *arena, const RecordField *fields, size_t count)
+void record_drop_nulls(Arena *arena, Object *object)
 {
-    const Shape *shape = atomic_load_explicit(&layout->shape, memory_order_acquire);
-    if (UNLIKELY(!shape))
-        shape = learn(layout, fields, count);
-    Object *object = object_of_shape(arena, shape, 0);
+    const Shape *whole = object->shape;
+    Value *values = object->values;
     uint64_t present = 0;
-    uint32_t filled = 0;
-    for (size_t slot = 0; slot < count; slot++) {
-        Value value = fields[layout->order[slot]].value;
-        object->values[filled] = value_shared(value);
-        filled += value.kind != VALUE_NULL;
-        present |= (uint64_t)(value.kind != VALUE_NULL) << slot;
+    uint32_t kept = 0;
+    for (size_t i = 0, count = whole->count; i < count; i++) {
+        if (values[i].kind != VALUE_NULL) {
+            values[kept++] = values[i];
+            present |= UINT64_C(1) << i;
+        }
     }
-    if (filled == count)
-        return value_object(object);
-    object->count = filled;
-    if (LIKELY(object->shape = shape_subset(shape, present))) {
+    object->count = kept;
+    if (LIKELY(object->shape = shape_subset(whole, present))) {
         object->keys = object->shape->keys;
-        return value_object(object);
+        return;
     }
-    object->keys = arena_alloc(arena, count * sizeof(Str));
-    for (size_t slot = 0, at = 0; slot < count; slot++)
-        if (present >> slot & 1)
-            object->keys[at++] = shape->keys[slot];
-    return value_object(object);
+    object->keys = arena_alloc(arena, whole->count * sizeof(Str));
+    for (size_t i = 0, at = 0; i < whole->count; i++)
+        if (present >> i & 1)
+            object->keys[at++] = whole->keys[i];
 }

@@ -16,10 +16,35 @@ typedef struct {
 
 typedef struct {
     _Atomic(const Shape *) shape;
-    uint8_t order[63]; // the field in each of the shape's slots
+    uint8_t places[63]; // of each field, in the shape
 } RecordLayout;
 
-Value record_make(RecordLayout *layout, Arena *arena, const RecordField *fields, size_t count);
+const Shape *record_learn(RecordLayout *layout, const char *const *keys, size_t count);
+void record_drop_nulls(Arena *arena, Object *object);
+
+// Unrolled where it is used, so that each value goes straight to its place.
+static ALWAYS_INLINE Value record_make(RecordLayout *layout, Arena *arena, const RecordField *fields, size_t count)
+{
+    const Shape *shape = atomic_load_explicit(&layout->shape, memory_order_acquire);
+    if (UNLIKELY(!shape)) {
+        const char *keys[COUNT(layout->places)];
+#pragma GCC unroll 64
+        for (size_t i = 0; i < count; i++)
+            keys[i] = fields[i].key;
+        shape = record_learn(layout, keys, count);
+    }
+    Object *object = object_of_shape(arena, shape, 0);
+    Value *values = object->values;
+    bool has_null = false;
+#pragma GCC unroll 64
+    for (size_t i = 0; i < count; i++) {
+        values[layout->places[i]] = value_shared(fields[i].value);
+        has_null |= fields[i].value.kind == VALUE_NULL;
+    }
+    if (has_null)
+        record_drop_nulls(arena, object);
+    return value_object(object);
+}
 
 #define RECORD(arena, ...)                                     \
     ({                                                         \

@@ -25,7 +25,7 @@ static Key intern_key(Str text)
     const MapEntry *entry = map_claim(&known.keys, text);
     if (known.keys.count > count)
         known.bytes += text.len + 4 * sizeof *entry;
-    return (Key){entry->key.ptr, (uint32_t)text.len, (uint32_t)entry->hash | 1U << 31};
+    return (Key){entry->key.ptr, (uint32_t)text.len, (uint32_t)key_hash(text) | 1U << 31};
 }
 
 Key key_prepare(Str text)
@@ -82,31 +82,39 @@ const Shape *shape_prepare(const Str *keys, size_t count)
     return intern_shape(sorted, count, SIZE_MAX);
 }
 
-const Shape *shape_find(const Str *keys, size_t count)
-{
-    // What this thread has met, and what the shared table said to it, so that the lock is taken once for each set.
-    typedef struct {
-        uint64_t hash;
-        const Shape *shape;
-        bool asked;
-    } Sighting;
-    static _Thread_local Sighting sightings[1024];
+// What this thread has met, and what the shared table said to it, so that the lock is taken once for each set.
+typedef struct {
+    uint64_t sum;
+    const Shape *shape;
+    bool asked;
+} Sighting;
 
+static _Thread_local Sighting sightings[1024];
+
+const Shape *shape_guess(uint64_t sum)
+{
+    const Sighting *seen = &sightings[sum % COUNT(sightings)];
+    return seen->sum == sum ? seen->shape : NULL;
+}
+
+static bool deserves_shape(const Str *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (keys[i].len > MAX_DATA_KEY_BYTES)
+            return false;
+    return count <= SHAPE_MAX_KEYS;
+}
+
+const Shape *shape_find_by_sum(const Str *keys, size_t count, uint64_t sum)
+{
     if (count == 0)
         return &empty_shape;
-    if (count > SHAPE_MAX_KEYS)
-        return NULL;
-    uint64_t hash = count;
-    for (size_t i = 0; i < count; i++) {
-        if (keys[i].len > MAX_DATA_KEY_BYTES)
-            return NULL;
-        hash = hash * 31 + str_hash(keys[i]);
-    }
-    Sighting *seen = &sightings[hash % COUNT(sightings)];
-    if (seen->hash != hash)
-        *seen = (Sighting){.hash = hash};
+    Sighting *seen = &sightings[sum % COUNT(sightings)];
+    if (seen->sum != sum)
+        *seen = (Sighting){.sum = sum};
     else if (!seen->asked)
-        *seen = (Sighting){hash, intern_shape(keys, count, data_budget_bytes), true};
+        *seen =
+            (Sighting){sum, deserves_shape(keys, count) ? intern_shape(keys, count, data_budget_bytes) : NULL, true};
 
     const Shape *shape = seen->shape;
     if (!shape || shape->count != count)
@@ -117,14 +125,12 @@ const Shape *shape_find(const Str *keys, size_t count)
     return shape;
 }
 
-bool shape_locate(const Shape *shape, Str key, size_t *index)
+const Shape *shape_find(const Str *keys, size_t count)
 {
-    for (uint32_t at = (uint32_t)str_hash(key), slot; (slot = shape->slots[at & shape->mask]) != 0; at++) {
-        *index = slot - 1;
-        if (str_eq(shape->keys[*index], key))
-            return true;
-    }
-    return false;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += key_hash(keys[i]);
+    return shape_find_by_sum(keys, count, sum);
 }
 
 // A step from one shape to its neighbour. Whether it adds or removes a key shows in the two counts.

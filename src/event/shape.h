@@ -22,6 +22,9 @@ Key key_prepare(Str text);
 static inline Key key_of(Str text) { return (Key){text.ptr, (uint32_t)text.len, 0}; }
 static inline Str key_text(Key key) { return (Str){key.ptr, key.len}; }
 
+// The sketch of a short key covers all of its bytes.
+static inline uint64_t key_hash(Str text) { return text.len <= 16 ? str_sketch(text) : str_hash(text); }
+
 typedef struct {
     Str *keys; // in bytewise order
     uint32_t count;
@@ -39,7 +42,13 @@ const Shape *shape_prepare(const Str *keys, size_t count);
 // The shape of sorted, distinct keys that came from data, or NULL if they have not earned one.
 const Shape *shape_find(const Str *keys, size_t count);
 
-// The same for a shape with one key more, at `index`, or one fewer.
+// The same, for a caller that has the sum of the keys' hashes.
+const Shape *shape_find_by_sum(const Str *keys, size_t count, uint64_t sum);
+
+// What shape_find() lately gave this thread for keys with this sum, in any order; or NULL. The caller checks the keys.
+const Shape *shape_guess(uint64_t sum);
+
+// shape_find() for a shape with one key more, at `index`, or one fewer.
 const Shape *shape_with(const Shape *shape, Key key, size_t index);
 const Shape *shape_without(const Shape *shape, size_t index);
 
@@ -50,7 +59,15 @@ const Shape *shape_recall_with(const Shape *shape, Key key, size_t *index);
 const Shape *shape_subset(const Shape *shape, uint64_t kept);
 
 // The index of a key that came from data.
-bool shape_locate(const Shape *shape, Str key, size_t *index);
+static inline bool shape_locate(const Shape *shape, Str key, size_t *index)
+{
+    for (uint32_t at = (uint32_t)key_hash(key), slot; (slot = shape->slots[at & shape->mask]) != 0; at++) {
+        *index = slot - 1;
+        if (LIKELY(str_eq(shape->keys[*index], key)))
+            return true;
+    }
+    return false;
+}
 
 // The index of a prepared key, or -1.
 static inline ptrdiff_t shape_index(const Shape *shape, Key key)

@@ -111,7 +111,7 @@ Value array_new(Arena *arena, size_t capacity)
 {
     Array *array = arena_alloc(arena, sizeof(Array) + capacity * sizeof(Value));
     *array = (Array){.capacity = (uint32_t)capacity};
-    return (Value){.kind = VALUE_ARRAY, .array = array};
+    return (Value){.head = VALUE_ARRAY, .array = array};
 }
 
 static Value array_copy(Arena *arena, const Value *items, size_t count, size_t capacity)
@@ -119,8 +119,8 @@ static Value array_copy(Arena *arena, const Value *items, size_t count, size_t c
     Value copy = array_new(arena, capacity);
     for (size_t i = 0; i < count; i++)
         array_items(copy)[i] = value_shared(items[i]);
-    copy.len = copy.array->used = (uint32_t)count;
-    return copy;
+    copy.array->used = (uint32_t)count;
+    return (Value){.head = VALUE_ARRAY | (uint64_t)count << 32, .array = copy.array};
 }
 
 Value array_of(Arena *arena, const Value *items, size_t count) { return array_copy(arena, items, count, count); }

@@ -7,6 +7,7 @@ enum { MEMBER_BYTES = 80 }; // beside its text
 Buf series_key(Arena *arena, const Metric *metric)
 {
     Buf key = {.arena = arena};
+    buf_reserve(&key, 200);
     wire_put_str(&key, metric->name);
     packed_put(&key, metric->namespace);
     packed_put(&key, metric->tags.kind == VALUE_OBJECT && metric->tags.object->count ? metric->tags : value_null());

@@ -16,9 +16,14 @@ typedef struct {
     LogGate full_gate;
 } Aggregate;
 
+// What few events have.
+typedef struct {
+    Buf metadata, failure;
+} Extras;
+
 typedef struct {
     Series series;
-    Buf metadata, failure;
+    Extras *extras;              // or NULL
     double count, mean, squares; // Welford's running deviation
 } Window;
 
@@ -31,10 +36,21 @@ static bool aggregate_prepare(void *self, Setup *setup)
     return true;
 }
 
+static Extras *extras_of(Window *window) { return window->extras ? window->extras : (window->extras = NEW(Extras)); }
+
+static void forget_extras(Window *window)
+{
+    if (!window->extras)
+        return;
+    buf_free(&window->extras->metadata);
+    buf_free(&window->extras->failure);
+    free(window->extras);
+    window->extras = NULL;
+}
+
 static void remove_window(Aggregate *a, Window *window)
 {
-    buf_free(&window->metadata);
-    buf_free(&window->failure);
+    forget_extras(window);
     series_remove(&a->current, &window->series);
 }
 
@@ -113,9 +129,12 @@ static void emit_value(Aggregate *a, Work *work, Window *window)
         metric.value = value_float(as_double(metric.value) / window->count);
     else if (a->mode == MODE_STDEV)
         metric.value = value_float(sqrt(window->squares / window->count));
-    Event event = {metric_body(arena, &metric), .failure = failure_copy(arena, &window->failure), .type = EVENT_METRIC};
-    if (window->metadata.len > 0)
-        event.metadata = packed_get(arena, &(Wire){arena_copy(arena, buf_str(&window->metadata))});
+    Event event = {metric_body(arena, &metric), .type = EVENT_METRIC};
+    const Extras *extras = window->extras;
+    if (extras)
+        event.failure = failure_copy(arena, &extras->failure);
+    if (extras && extras->metadata.len > 0)
+        event.metadata = packed_get(arena, &(Wire){arena_copy(arena, buf_str(&extras->metadata))});
     work_emit(work, PORT_MAIN, &event);
 }
 
@@ -158,12 +177,12 @@ static void absorb(Aggregate *a, Work *work, const Event *event, const Metric *m
         if (window->series.has_value)
             emit_value(a, work, window);
         series_set(&a->current, &window->series, metric);
-        buf_free(&window->metadata);
-        buf_free(&window->failure);
+        forget_extras(window);
         if (event->metadata.kind != VALUE_NULL)
-            packed_put(&window->metadata, event->metadata);
+            packed_put(&extras_of(window)->metadata, event->metadata);
     }
-    failure_keep(&window->failure, event);
+    if (event->failure)
+        failure_keep(&extras_of(window)->failure, event);
     if (a->mode >= MODE_MEAN) {
         double value = as_double(metric->value), step = value - window->mean;
         window->mean += step / ++window->count;

@@ -173,3 +173,21 @@ def test_remote_write_takes_types_from_metadata_and_keeps_native_histograms(mill
     assert [(metric["gauge"]["value"], metric["tags"]) for metric in history] == [
         (n, {"job": "b"}) for n in range(1000)
     ]
+
+
+def test_remote_write_takes_each_series_own_labels_whatever_came_before(millrace):
+    process, port = listen(millrace, {"type": "prometheus_remote_write"})
+    usual = series({"__name__": "m", "a": "1", "b": "2"}, sample(1.0))
+    late = field(1, field(1, b"c") + field(2, b"3"))
+    odd = {
+        series({"__name__": "m", "a": "1"}, sample(1.0)): {"a": "1"},
+        series({"__name__": "m", "a": "1", "c": "2"}, sample(1.0)): {"a": "1", "c": "2"},
+        series({"__name__": "m", "a": "1", "b": "2", "c": "3"}, sample(1.0)): {"a": "1", "b": "2", "c": "3"},
+        series({"__name__": "m", "a": "1", "b": "2"}, sample(1.0), late): {"a": "1", "b": "2", "c": "3"},
+        series({"b": "1", "a": "2", "__name__": "m"}, sample(1.0)): {"a": "2", "b": "1"},
+        series({"__name__": "m"}, sample(1.0)): None,
+    }
+    assert write(port, *(usual * 3 + each for each in odd))[0] == 200
+    process.stop()
+    expected = [tags for each in odd.values() for tags in [{"a": "1", "b": "2"}] * 3 + [each]]
+    assert [metric.get("tags") for metric in printed(process)] == expected

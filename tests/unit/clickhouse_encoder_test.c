@@ -32,6 +32,20 @@ TEST(literal_defaults_are_filled_in_and_others_group_the_rows)
     expect_json(finish_groups(&t), "[]");
 }
 
+TEST(a_map_has_its_own_keys_after_a_refused_row_and_in_the_next_block)
+{
+    TABLE(t, "m|Map(LowCardinality(String), UInt8)");
+    for (int block = 0; block < 3; block++) {
+        expect_contains(add_value(&t, from_json("{\"m\":{\"a\":1,\"b\":999}}")), "out of range");
+        expect_added(t, "{\"m\":{\"a\":1,\"b\":2}}");
+        expect_added(t, "{\"m\":{\"a\":3,\"b\":4}}");
+        expect_added(t, "{\"m\":{\"c\":5}}");
+        expect_added(t, "{\"m\":{\"a\":6,\"b\":7}}");
+        expect_json(finish_groups(&t), "[[{\"m\":{\"a\":1,\"b\":2}},{\"m\":{\"a\":3,\"b\":4}},{\"m\":{\"c\":5}},"
+                                       "{\"m\":{\"a\":6,\"b\":7}}]]");
+    }
+}
+
 TEST(a_literal_that_the_server_would_read_otherwise_is_left_to_it)
 {
     TABLE(t, "id|UInt8", "a|UInt8|DEFAULT|300", "b|String|DEFAULT|1.", "c|DateTime64(3)|DEFAULT|1700000000000",

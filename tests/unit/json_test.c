@@ -20,6 +20,29 @@ TEST(json_keys_are_sorted_and_the_last_of_equal_keys_wins)
     }
 }
 
+TEST(json_objects_do_not_depend_on_the_order_or_the_keys_of_those_before)
+{
+    static const char *const keys[] = {"a", "b", "c", "\\u0061", "long enough to be hashed whole"};
+    static const size_t places[] = {0, 1, 2, 0, 3};
+    for (int turn = 0; turn < 20000; turn++) {
+        Buf text = {.arena = scratch}, sorted = {.arena = scratch};
+        size_t last[4] = {0};
+        buf_add_text(&text, "{\"_always_first\":0");
+        for (size_t n = 1, count = 2 + test_random(3); n <= count; n++) {
+            size_t key = test_random(COUNT(keys));
+            buf_format(&text, ",%s\"%s\"%s:%zu", test_random(9) ? "" : " ", keys[key], test_random(9) ? "" : " ", n);
+            last[places[key]] = n;
+        }
+        buf_add_text(&sorted, "{\"_always_first\":0");
+        for (size_t i = 0; i < COUNT(last); i++)
+            if (last[i])
+                buf_format(&sorted, ",\"%s\":%zu", keys[i + (i == 3)], last[i]);
+        buf_add_char(&text, '}');
+        buf_add_char(&sorted, '}');
+        expect_json(from_json(buf_text(&text)), buf_text(&sorted));
+    }
+}
+
 TEST(json_numbers_keep_their_kind_and_their_digits)
 {
     expect_json(from_json("[1, 1.0, -0, 1e2, 0.1, 1e-7, 1e16, 9223372036854775807, -9223372036854775808]"),

@@ -20,6 +20,7 @@ typedef struct {
     const RemoteWrite *options;
     Families families;
     Arena *arena;
+    const Shape *tags; // of the series before, or NULL
     bool malformed;
 } Writing;
 
@@ -167,10 +168,41 @@ static MetricHead read_labels(Writing *w, Str series, Str *rest)
     return head;
 }
 
+// The same for the usual series: its name, then the same labels as the one before it, and then its samples.
+static bool read_familiar_labels(Writing *w, Str series, MetricHead *head, Str *rest)
+{
+    Proto in = proto_open(series, &w->malformed);
+    Str name, value;
+    if (!w->tags || !proto_next(&in) || in.tag != PROTO_BYTES(SERIES_LABELS))
+        return false;
+    proto_pair(in.bytes, &name, &value, &w->malformed);
+    if (!str_eq(name, STR("__name__")))
+        return false;
+    Object *tags = object_of_shape(w->arena, w->tags, 0);
+    *head = (MetricHead){value, value_object(tags)};
+    for (size_t i = 0; i < tags->count; i++) {
+        if (!proto_next(&in) || in.tag != PROTO_BYTES(SERIES_LABELS))
+            return false;
+        proto_pair(in.bytes, &name, &value, &w->malformed);
+        if (!value.ptr || !str_eq(name, tags->keys[i]))
+            return false;
+        tags->values[i] = value_string(value);
+    }
+    *rest = str_span(in.at, in.end);
+    while (proto_next(&in))
+        if (in.tag == PROTO_BYTES(SERIES_LABELS))
+            return false;
+    return true;
+}
+
 static void take_series(Writing *w, Str series, Request *request)
 {
     Str rest;
-    MetricHead head = read_labels(w, series, &rest);
+    MetricHead head;
+    if (!read_familiar_labels(w, series, &head, &rest)) {
+        head = read_labels(w, series, &rest);
+        w->tags = head.tags.object->shape;
+    }
     if (UNLIKELY(head.name.len == 0) && !w->malformed) {
         request->problem = "a series has no label __name__";
         request->rejected++;
