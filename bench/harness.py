@@ -62,7 +62,7 @@ class Run:
         """For a tool that never ends by itself. The quiet time does not count as wall time."""
         used, busy_at = 0.0, time.monotonic()
         while not self._has_exited() and time.monotonic() - busy_at < quiet_s:
-            time.sleep(0.1)
+            time.sleep(0.05)
             if (now := cpu_seconds(self.process.pid)) - used > 0.02:
                 used, busy_at = now, time.monotonic()
         self._started += time.monotonic() - busy_at
@@ -122,9 +122,12 @@ def workplace() -> Iterator[tuple[Path, Server]]:
         yield Path(name), server
 
 
+def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (heading, ["---"] * len(heading), *rows))
+
+
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (heading, ["---"] * len(heading), *rows):
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print(table(heading, rows), end="", flush=True)
 
 
 def print_comparison(unit: str, count: int, costs: dict[str, Cost]) -> None:

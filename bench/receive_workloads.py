@@ -1,5 +1,6 @@
 """What bench/receive sends: the same requests of a web shop, as syslog, JSON, OTLP and Prometheus's samples."""
 
+import ctypes
 import json
 import random
 import struct
@@ -80,6 +81,13 @@ def otlp_logs(count: int, size: int) -> list[bytes]:
         }
         requests.append(field(1, field(1, pairs(1, resource)) + field(2, field(1, field(1, b"access")) + run)))
     return requests
+
+
+def snappy(plain: bytes) -> bytes:
+    size = ctypes.c_size_t(32 + 2 * len(plain))
+    out = ctypes.create_string_buffer(size.value)
+    ctypes.CDLL("libsnappy.so.1").snappy_compress(plain, ctypes.c_size_t(len(plain)), out, ctypes.byref(size))
+    return out.raw[: size.value]
 
 
 def remote_write(count: int, size: int) -> list[bytes]:

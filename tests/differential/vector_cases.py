@@ -1,16 +1,23 @@
 """The configs and inputs of tests/differential/vector. They leave out the differences in docs/from-vector.md."""
 
 import json
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from breadth_inputs import LOGS, make, msgpack
-from breadth_jobs import ADDRESS, COLUMNS, DECODE, ENCODE, LISTEN, ROUTES, TCP, TO_VECTOR, Component
+from breadth_jobs import ADDRESS, COLUMNS, DECODE, ENCODE, LISTEN, REMOTE_WRITE, ROUTES, TCP, TO_VECTOR, Component
+from receive_workloads import START_S, snappy
 
+from support import free_port
 from support.otlp import EVERYTHING, as_protobuf
+from support.prometheus import STALE, encode_labels, encode_samples
+from support.protobuf import field as proto
 
 CONSOLE = {"type": "console"} | ENCODE
 STDIN = {"type": "stdin"}
+EXPORTER_PORT = free_port()
+Record = tuple[list[str], bytes]  # flags for kcat, and values with | between
 
 
 @dataclass
@@ -19,12 +26,13 @@ class Case:
     source: Component = field(default_factory=lambda: STDIN | DECODE)
     transforms: list[Component] = field(default_factory=list)
     sink: Component = field(default_factory=lambda: CONSOLE)
-    # How the data reaches the source: "stdin", "file", "tcp", "udp", the path of a POST, or a sink of the other tool.
+    # How the data reaches the source: "stdin", "itself", "tcp", "udp", the path of a POST, or a sink of the other tool.
     feed: str | Component = "stdin"
     headers: dict[str, str] = field(default_factory=dict)
     output: str = ""  # of the last component before the sink, such as ".logs"
     receiver: Component = field(default_factory=dict)  # a source of the other tool, for the sink to send to
     columns: str = ""
+    records: list[Record] = field(default_factory=list)  # for a Kafka topic
 
 
 def lines(*events: Any) -> bytes:
@@ -64,6 +72,14 @@ STEPS = lines(
 )
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 METRICS = STDIN | {"decoding": {"codec": "influxdb"}}
+RECORDS: list[Record] = [
+    ([], b"plain|two\nlines|caf\xc3\xa9|bad \xff byte|"),
+    (["-k", "user-1", "-H", "trace=abc", "-H", "empty=", "-H", "bare", "-H", "trace=later"], b"keyed|"),
+    (["-K", ":"], b":no key|no value:|"),
+    (["-K", ":", "-Z"], b"tombstone:|"),
+]
+OWN_FIELDS = b'{"topic":"own","offset":"own","timestamp":"own","headers":1,"message_key":2,"source_type":3}|'
+EXPORTER = {"type": "prometheus_exporter", "address": f"127.0.0.1:{EXPORTER_PORT}"}
 STRATEGIES = {
     "n": "array discard max min retain sum",
     "text": "concat concat_newline concat_raw",
@@ -81,7 +97,7 @@ def encoded(codec: str, **options: Any) -> Case:
 
 
 def from_file(data: bytes, **options: Any) -> Case:
-    return Case(data, {"type": "file", "include": ["input"]} | options, feed="file")
+    return Case(data, {"type": "file", "include": ["input"]} | options, feed="itself")
 
 
 def multiline(mode: str, condition: str) -> Case:
@@ -113,10 +129,52 @@ def sent_by_http(**options: Any) -> Case:
     return Case(ODD, transforms=[{"type": "remap", "source": "del(.timestamp)"}], sink=sink, receiver=receiver | LISTEN)
 
 
+def from_kafka(*records: Record, **options: Any) -> Case:
+    return Case(b"", {"type": "kafka", "auto_offset_reset": "earliest"} | options, feed="itself", records=list(records))
+
+
+def series(name: str, *values: float, **labels: str) -> bytes:
+    samples = encode_samples((START_S + 15 * n, value) for n, value in enumerate(values))
+    return proto(1, encode_labels({"__name__": name} | labels) + samples)
+
+
+def family(kind: str, name: str) -> bytes:
+    kinds = ["unknown", "counter", "gauge", "histogram", "gaugehistogram", "summary", "info", "stateset"]
+    return proto(3, proto(1, kinds.index(kind)) + proto(2, name.encode()))
+
+
+def written(*parts: bytes, **options: Any) -> Case:
+    source = {"type": "prometheus_remote_write"} | LISTEN | options
+    return Case(snappy(b"".join(parts)), source, feed="/", headers=PROTOBUF | {"Content-Encoding": "snappy"})
+
+
+def steps(name: str, step: str, counts: dict[str, float], **labels: str) -> bytes:
+    """The series of a histogram or a summary."""
+    own = (series(name + "_bucket" * (step == "le"), n, **labels, **{step: at}) for at, n in counts.items())
+    return b"".join(own) + series(f"{name}_sum", 7.5, **labels) + series(f"{name}_count", 9, **labels)
+
+
+def to_prometheus(kind: str, sink: Component, **options: Any) -> Case:
+    """Each series has one sample, and a time."""
+    metric = {"type": kind, "field": "n", "tags": {"id": "{{ id }}", "n": "{{ n }}"}} | options
+    stamp = {"type": "remap", "source": f".timestamp = from_unix_timestamp!({START_S})"}
+    case = Case(STEPS, transforms=[stamp, {"type": "log_to_metric", "metrics": [metric]}], sink=sink)
+    if sink["type"] == "prometheus_exporter":
+        return replace(case, source={"type": "socket"} | TCP | DECODE, feed="tcp")
+    return replace(case, receiver={"type": sink["type"]} | LISTEN)
+
+
 def without_negative_buckets(request: Any) -> Any:
     return json.loads(json.dumps(request), object_hook=lambda each: {k: v for k, v in each.items() if k != "negative"})
 
 
+PLAIN_SERIES = [
+    series("up", 1),
+    series("load", 0.5, -0.0, 1e300, host="a", zone="é"),
+    series("load", 2, host="b", zone=""),
+    series("requests_total", 7, Path="/", code="200"),
+    series("odd", math.inf, -math.inf, math.nan, STALE, kind="x"),
+]
 CASES = {
     "stdin text": Case(TEXT, STDIN),
     "stdin json": Case(HITS + ODD),
@@ -158,6 +216,31 @@ CASES = {
         for signal, body in EVERYTHING.items()
     },
     "vector source logs": Case(HITS + ODD, {"type": "vector"} | LISTEN, feed=TO_VECTOR),
+    "kafka bytes": from_kafka(*RECORDS),
+    "kafka json": from_kafka(
+        ([], ODD.replace(b"\n", b"|") + OWN_FIELDS), RECORDS[-1], (["-K", ":"], b"empty:|"), **DECODE
+    ),
+    "kafka lines": from_kafka(*RECORDS, framing={"method": "newline_delimited"}),
+    "kafka syslog": from_kafka(([], SYSLOG.replace(b"\n", b"|")), decoding={"codec": "syslog"}),
+    "kafka influxdb": from_kafka(([], INFLUX), decoding={"codec": "influxdb"}),
+    "kafka keys": from_kafka(
+        *RECORDS, key_field="at.key", topic_key="at.topic", partition_key="", offset_key="n", headers_key="at.headers"
+    ),
+    "remote write source": written(*PLAIN_SERIES),
+    "remote write source without NaN": written(*PLAIN_SERIES, skip_nan_values=True),
+    "remote write source types": written(
+        *PLAIN_SERIES, family("counter", "requests_total"), family("gauge", "load"), family("unknown", "up")
+    ),
+    "remote write source histogram": written(
+        steps("took", "le", {"0.1": 2, "1": 5, "+Inf": 9}, host="a"),
+        steps("took", "le", {"0.1": 0, "+Inf": 9}),
+        family("histogram", "took"),
+    ),
+    "remote write source summary": written(steps("took", "quantile", {"0.5": 2, "0.99": 5}), family("summary", "took")),
+    "remote write source no types": written(steps("took", "le", {"0.1": 2, "+Inf": 9})),
+    "remote write source conflict": written(
+        series("up", 1), family("counter", "up"), family("gauge", "up"), metadata_conflict_strategy="ignore"
+    ),
     "remap": through("remap", HITS, source=".host = del(.hostname)\n.n = length(.)\n. = flatten(.)"),
     "remap array": through("remap", source='. = [{"a": .n}, .text, 7]'),
     "remap error": through("remap", source=".before = 1\n.x = to_int!(.text)"),
@@ -215,6 +298,14 @@ CASES = {
     "http sink text": sent_by_http(encoding={"codec": "text"}),
     "vector sink logs": Case(HITS + ODD, sink=TO_VECTOR, receiver={"type": "vector"} | LISTEN),
     "vector sink metrics": Case(INFLUX, METRICS, sink=TO_VECTOR, receiver={"type": "vector"} | LISTEN),
+    **{
+        f"{name} {kind}": to_prometheus(kind, sink, namespace="app")
+        for name, sink in {"remote write sink": REMOTE_WRITE, "exporter": EXPORTER}.items()
+        for kind in ("counter", "gauge", "set", "histogram")
+    },
+    "remote write sink options": to_prometheus(
+        "histogram", REMOTE_WRITE | {"default_namespace": "all", "buckets": [1, 2.5, 20]}
+    ),
     "clickhouse": Case(
         HITS,
         sink={"type": "clickhouse", "table": "t", "date_time_best_effort": True, "skip_unknown_fields": True},
