@@ -9,22 +9,26 @@
 // What all the rows of one metric have in common.
 typedef struct {
     Arena *arena;
-    Str name;
+    const Metric *metric;
     Value tags;
-    Value host, kind, namespace, source, timestamp;
+    Value host, kind, source, timestamp;
     Value *rows;
 } Sample;
 
-static Value make_row(const Sample *s, Str name, Value tags, Value value)
+static ALWAYS_INLINE Value make_row(const Sample *s, Str name, Value tags, Value value)
 {
+    // As most from Prometheus are. Leaving out three nulls would cost as much as making the row.
+    if (!s->host.kind && !s->source.kind && !s->metric->namespace.kind)
+        return RECORD(s->arena, {"kind", s->kind}, {"metric_name", value_string(name)}, {"name", value_string(name)},
+                      {"tags", tags}, {"timestamp", s->timestamp}, {"value", value});
     return RECORD(s->arena, {"host", s->host}, {"kind", s->kind}, {"metric_name", value_string(name)},
-                  {"name", value_string(name)}, {"namespace", s->namespace}, {"source", s->source}, {"tags", tags},
-                  {"timestamp", s->timestamp}, {"value", value});
+                  {"name", value_string(name)}, {"namespace", s->metric->namespace}, {"source", s->source},
+                  {"tags", tags}, {"timestamp", s->timestamp}, {"value", value});
 }
 
 static void add_row(const Sample *s, const char *suffix, Value tags, Value value)
 {
-    Str name = *suffix ? str_of(arena_format(s->arena, "%.*s%s", STR_ARG(s->name), suffix)) : s->name;
+    Str name = *suffix ? str_of(arena_format(s->arena, "%.*s%s", STR_ARG(s->metric->name), suffix)) : s->metric->name;
     array_push(s->arena, s->rows, make_row(s, name, tags, value));
 }
 
@@ -42,8 +46,9 @@ static Value tags_with(const Sample *s, Str key, double number)
 
 // A metric's buckets each count their own samples, and Prometheus's count all up to their limit. Quantiles cannot be
 // added up, so each observation of a distribution stays a row, from which a query can work out any of them.
-static void add_points(const Sample *s, const Metric *metric)
+static void add_points(const Sample *s)
 {
+    const Metric *metric = s->metric;
     double so_far = 0;
     VEC_EACH (point, &metric->points) {
         so_far += point->amount;
@@ -64,7 +69,7 @@ static void add_points(const Sample *s, const Metric *metric)
 static inline Value member_or(Value object, Key key, Value fallback)
 {
     const Value *found = object_get(object.object, key);
-    return found && found->kind != VALUE_NULL ? *found : fallback;
+    return value_shared(found && found->kind != VALUE_NULL ? *found : fallback);
 }
 
 bool ch_metric_rows(Arena *arena, Value body, Value *rows, Error *err)
@@ -72,24 +77,25 @@ bool ch_metric_rows(Arena *arena, Value body, Value *rows, Error *err)
     Metric metric;
     if (!metric_read(arena, body, &metric, err))
         return false;
-    Value tags = metric.tags.kind == VALUE_OBJECT ? metric.tags : value_object(object_new(arena, 0));
+    Value tags =
+        metric.tags.kind == VALUE_OBJECT ? value_object(metric.tags.object) : value_object(object_new(arena, 0));
     // A time in another form than a timestamp is for its column to read.
-    Value time = metric.timestamp.kind ? metric.timestamp : member_or(body, KEY("timestamp"), value_null());
+    Value time =
+        metric.timestamp.kind ? value_shared(metric.timestamp) : member_or(body, KEY("timestamp"), value_null());
     Sample s = {arena,
-                metric.name,
+                &metric,
                 tags,
                 member_or(tags, KEY("host"), value_null()),
                 value_string(metric.is_incremental ? STR("incremental") : STR("absolute")),
-                metric.namespace,
                 member_or(tags, KEY("source"), metric.namespace),
                 time.kind != VALUE_NULL ? time : value_timestamp(timestamp_now()),
                 rows};
     if (metric.form > METRIC_SET) {
         *rows = array_new(arena, metric.points.count + 3);
-        add_points(&s, &metric);
+        add_points(&s);
     } else {
-        Value row =
-            make_row(&s, s.name, tags, metric.form == METRIC_SET ? value_float(metric.value.len) : metric.value);
+        Value row = make_row(&s, metric.name, tags,
+                             metric.form == METRIC_SET ? value_float(metric.value.len) : value_shared(metric.value));
         *rows = array_of(arena, &row, 1);
     }
     return true;

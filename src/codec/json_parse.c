@@ -236,9 +236,12 @@ static NOINLINE const char *parse_fields(const Parser *p, const char *at, size_t
         if (!(at = parse_value(p, at + 1, depth, &field->value)))
             return NULL;
     }
-    *value = value_object(object_and_order(p->arena, fields.items, fields.count, habit));
-    if (has_escapes) // such a key is not spelt as it is stored
-        habit->shape = NULL;
+    KeyOrder found;
+    *value = value_object(object_and_order(p->arena, fields.items, fields.count, &found));
+    // Otherwise the old habit stays, as the next object may well start as it does. A key with escapes is not spelt as
+    // it is stored.
+    if (found.shape && !has_escapes)
+        *habit = found;
     return at + 1;
 }
 

@@ -158,9 +158,9 @@ static void add_metric(ClickHouse *ch, Encoder *encoder, Target *target, const E
     }
     for (size_t i = 0; i < rows.len; i++) {
         // Replaying the metric from its remap would repeat the rows that have been taken.
-        Row row = {
-            {array_items(rows)[i], event->metadata, event->failure, rows.len == 1 ? event->origin : NULL, EVENT_LOG},
-            .is_offered = true};
+        Row row = {{value_shared(array_items(rows)[i]), event->metadata, event->failure,
+                    rows.len == 1 ? event->origin : NULL, EVENT_LOG},
+                   .is_offered = true};
         if (add_row(ch, encoder, target, &row, work, &fault))
             continue;
         work_reject(work, i == 0 ? event : &row.event, row_fault(work_arena(work), &row, &fault));
