@@ -165,7 +165,7 @@ COMMANDS: dict[str, Task] = {
     "rejects replay": ("rejects", 10_000, on_rejects("rejects", "replay")),
     "rejects drop": ("rejects", 10_000, on_rejects("rejects", "drop")),
     "import whisper": (FILES, 1000, import_whisper),
-    "import serve": (FILES, 1000, import_serve),
+    "import serve": (FILES, 200, import_serve),
     "migrate": (FILES, 1000, migrate),
     "cube run": (SERIES, 1000, cube("run")),
     "cube verify": (SERIES, 1000, cube("verify")),

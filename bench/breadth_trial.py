@@ -163,11 +163,10 @@ class Trial:
 
     @contextlib.contextmanager
     def tables(self) -> Iterator[None]:
-        names = self.job.tables if self.job.columns else []
+        """The many tables of a template are slow to make, so they stay for the next tool."""
         try:
-            for name in names:
-                self.lab.server.query(f"CREATE OR REPLACE TABLE `{name}` ({self.job.columns}) ORDER BY tuple()")
+            for name in self.job.tables if self.job.columns else []:
+                self.lab.server.query(f"CREATE TABLE IF NOT EXISTS `{name}` ({self.job.columns}) ORDER BY tuple()")
             yield
         finally:
-            for name in names:
-                self.lab.server.query(f"DROP TABLE IF EXISTS `{name}` SYNC")
+            self.lab.server.query("DROP TABLE IF EXISTS t SYNC")
