@@ -73,7 +73,11 @@ REMAP = """.level = upcase(string!(.level))
 PROCESSORS = [{"uppercase": {"field": "level"}}, {"rename": {"field": "hostname", "target_field": "server"}}]
 ROUTES = {"bad": ".status == 500", "good": ".status != 500"}
 COUNTER = {"type": "counter", "field": "status", "name": "hits", "tags": {"host": "{{ hostname }}"}}
-REMOTE_WRITE = {"type": "prometheus_remote_write", "endpoint": f"http://{ADDRESS}/", "healthcheck": {"enabled": False}}
+REMOTE_WRITE: Component = {
+    "type": "prometheus_remote_write",
+    "endpoint": f"http://{ADDRESS}/",
+    "healthcheck": {"enabled": False},
+}
 TO_VECTOR = {"type": "vector", "healthcheck": {"enabled": False}} | LISTEN
 GNMI = {
     "type": "gnmi",

@@ -79,7 +79,7 @@ RECORDS: list[Record] = [
     (["-K", ":", "-Z"], b"tombstone:|"),
 ]
 OWN_FIELDS = b'{"topic":"own","offset":"own","timestamp":"own","headers":1,"message_key":2,"source_type":3}|'
-EXPORTER = {"type": "prometheus_exporter", "address": f"127.0.0.1:{EXPORTER_PORT}"}
+EXPORTER: Component = {"type": "prometheus_exporter", "address": f"127.0.0.1:{EXPORTER_PORT}"}
 STRATEGIES = {
     "n": "array discard max min retain sum",
     "text": "concat concat_newline concat_raw",

@@ -63,7 +63,8 @@ static bool check_labels(Arena *arena, const Metric *metric, Error *err)
         fields_add(arena, &names, buf_str(&name), value_null());
     }
     return object_of_fields(arena, names.items, names.count)->count == names.count ||
-           fail(err, ERR_DATA, "the tags of %s would give a label twice, since a label's name has only letters, digits and _",
+           fail(err, ERR_DATA,
+                "the tags of %s would give a label twice, since a label's name has only letters, digits and _",
                 quoted(metric->name).text);
 }
 
@@ -140,8 +141,8 @@ static void print_page(Exporter *e, Buf *page)
         MapEntry *family = map_claim(&families, buf_str(&name));
         if (!family->value) {
             family->value = NEW(Buf);
-            buf_format(family->value, "# HELP %s %s\n# TYPE %s %s\n", family->key.ptr, str_end(family->key) - ((Shown *)entry)->own_len, family->key.ptr,
-                       types[family_type(&metric)]);
+            buf_format(family->value, "# HELP %s %s\n# TYPE %s %s\n", family->key.ptr,
+                       str_end(family->key) - ((Shown *)entry)->own_len, family->key.ptr, types[family_type(&metric)]);
         }
         print_samples(e, family->value, &arena, &metric);
     }
