@@ -2,10 +2,8 @@
 
 #include "base/simd.h"
 
-#include <ctype.h>
 #include <xxhash.h>
 
-// millrace never leaves the "C" locale for character classes, so <ctype.h> means ASCII.
 static bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 int str_compare_at(const void *a, const void *b) { return str_compare(*(const Str *)a, *(const Str *)b); }
@@ -15,7 +13,7 @@ bool str_eq_nocase(Str a, Str b)
     if (a.len != b.len)
         return false;
     for (size_t i = 0; i < a.len; i++)
-        if (tolower((unsigned char)a.ptr[i]) != tolower((unsigned char)b.ptr[i]))
+        if (a.ptr[i] != b.ptr[i] && ((a.ptr[i] ^ b.ptr[i]) != 0x20 || (uint8_t)((a.ptr[i] | 0x20) - 'a') >= 26))
             return false;
     return true;
 }
@@ -26,23 +24,27 @@ static bool suits_simd(Str s, Str needle)
     return needle.len <= 64 && s.len >= needle.len - 1 + SIMD_BYTES && simd_is_available();
 }
 
-// Only places where the needle's first and last bytes fit are compared in full.
+// Marks the places from `at` on where the needle's first and last bytes fit.
+SIMD static ALWAYS_INLINE Bytes32 ends_fit(const char *at, Str needle, uint8_t fold)
+{
+    return simd_is(simd_load(at) | fold, (uint8_t)needle.ptr[0] | fold) &
+           simd_is(simd_load(at + needle.len - 1) | fold, (uint8_t)needle.ptr[needle.len - 1] | fold);
+}
+
 SIMD static ALWAYS_INLINE const char *find_by_ends(Str s, Str needle, bool nocase)
 {
-    uint8_t fold = nocase ? 0x20 : 0, first = (uint8_t)needle.ptr[0] | fold, last = (uint8_t)str_end(needle)[-1] | fold;
+    uint8_t fold = nocase ? 0x20 : 0;
     const char *final = str_end(s) - (needle.len - 1) - SIMD_BYTES;
     for (const char *at = s.ptr;; at += SIMD_BYTES) {
-        bool is_final = __builtin_expect_with_probability(at >= final, false, 1);
-        if (is_final)
-            at = final;
-        uint32_t places =
-            simd_bits(simd_is(simd_load(at) | fold, first) & simd_is(simd_load(at + needle.len - 1) | fold, last));
-        for (; UNLIKELY(places); places &= places - 1) {
+        while (final - at >= 64 && !simd_bits(ends_fit(at, needle, fold) | ends_fit(at + SIMD_BYTES, needle, fold)))
+            at += 64;
+        at = MIN(at, final);
+        for (uint32_t places = simd_bits(ends_fit(at, needle, fold)); places; places &= places - 1) {
             Str place = {at + __builtin_ctz(places), needle.len};
             if (nocase ? str_eq_nocase(place, needle) : str_eq(place, needle))
                 return place.ptr;
         }
-        if (is_final)
+        if (at == final)
             return NULL;
     }
 }

@@ -70,6 +70,22 @@ def test_dns_lookup_gives_the_records_of_the_answer(millrace):
     )
 
 
+def test_reverse_dns_gives_the_name_that_the_host_knows(millrace):
+    name, _ = socket.getnameinfo(("127.0.0.1", 0), 0)
+    assert millrace.run("vrl", 'reverse_dns!("127.0.0.1")', stdin="{}").json_lines() == [name]
+
+
+@pytest.mark.parametrize("charset", ["windows-1252", "windows-1255", "windows-1258", "koi8-r", "iso-8859-7"])
+def test_each_byte_of_a_small_character_set_is_one_character(millrace, charset):
+    data = b"a" + b"".join(
+        bytes([byte]) + b"a" for byte in range(255, 127, -1) if bytes([byte]).decode(charset, "ignore")
+    )
+    program = f'text = decode_charset!(decode_base16!(.hex), "{charset}")\n[text, encode_base16(encode_charset!(text, "{charset}"))]'
+    assert millrace.run("vrl", program, stdin=f'{{"hex": "{data.hex()}"}}').json_lines() == [
+        [data.decode(charset), data.hex()]
+    ]
+
+
 def test_the_prompt_keeps_variables_and_the_event_and_waits_for_the_rest_of_a_block(millrace):
     events = millrace.config('{"n": 2}\n', "in.json")
     lines = 'x = int!(.n)\n.m = x * 3\nif true {\n  .m + 1\n}\nnope\n.m = to_int!("z")\n.m\nexit\n0\n'

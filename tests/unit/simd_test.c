@@ -34,7 +34,7 @@ TEST(a_needle_is_found_where_memmem_finds_it)
 {
     for (size_t trial = 0; trial < TRIALS; trial++) {
         Str needle = arena_copy(scratch, RANDOM_TEXT(trial % 2 ? 6 : 70, "a", "a", "b", "B"));
-        Str text = RANDOM_TEXT(120, "a", "a", "b", "B", "\xe1");
+        Str text = RANDOM_TEXT(60, "a", "ab", "b", "B", "\xe1", "---------------------");
         if (needle.len == 0)
             continue;
         assert_ptr_equal(str_find(text, needle), memmem(text.ptr, text.len, needle.ptr, needle.len));
