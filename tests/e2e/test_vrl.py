@@ -80,7 +80,8 @@ def test_each_byte_of_a_small_character_set_is_one_character(millrace, charset):
     data = b"a" + b"".join(
         bytes([byte]) + b"a" for byte in range(255, 127, -1) if bytes([byte]).decode(charset, "ignore")
     )
-    program = f'text = decode_charset!(decode_base16!(.hex), "{charset}")\n[text, encode_base16(encode_charset!(text, "{charset}"))]'
+    program = f"""text = decode_charset!(decode_base16!(.hex), "{charset}")
+    [text, encode_base16(encode_charset!(text, "{charset}"))]"""
     assert millrace.run("vrl", program, stdin=f'{{"hex": "{data.hex()}"}}').json_lines() == [
         [data.decode(charset), data.hex()]
     ]
