@@ -145,17 +145,26 @@ static Merged follow(Walk *walk, Column all, Strategy strategy, size_t depth)
 
 static Merged merge_column(Walk *walk, Column column, size_t depth);
 
-// The keys of all the objects, each once. Nearly always they all have the same shape.
+// As object_search(), for keys that come in order: the place after the last one is tried first.
+static bool find_next(const Object *object, Str key, size_t *next)
+{
+    bool found = (*next < object->count && str_eq(object->keys[*next], key)) || object_search(object, key, next);
+    *next += found;
+    return found;
+}
+
+// The keys of all the objects, each once. Nearly always the first has most of them.
 static const Object *join_keys(Arena *arena, Column column)
 {
     FieldList all = {0};
-    const Shape *last = NULL;
+    const Object *first = NULL;
     VEC_EACH (value, &column) {
-        if (value->kind != VALUE_OBJECT || (last && value->object->shape == last))
+        if (value->kind != VALUE_OBJECT || (first && first->shape && value->object->shape == first->shape))
             continue;
-        last = value->object->shape;
-        for (size_t i = 0; i < value->object->count; i++)
-            fields_add(arena, &all, value->object->keys[i], value_null());
+        for (size_t i = 0, next = 0; i < value->object->count; i++)
+            if (!first || !find_next(first, value->object->keys[i], &next))
+                fields_add(arena, &all, value->object->keys[i], value_null());
+        first = first ? first : value->object;
     }
     return object_of_fields(arena, all.items, all.count);
 }
@@ -166,11 +175,12 @@ static Merged merge_objects(Walk *walk, Column column, size_t depth)
     const Object *keys = join_keys(arena, column);
     Column *members = ARENA_ARRAY(arena, Column, keys->count);
     VEC_EACH (value, &column) {
-        for (size_t i = 0; value->kind == VALUE_OBJECT && i < value->object->count; i++) {
-            size_t at = i;
-            if (!keys->shape || value->object->shape != keys->shape)
-                object_search(keys, value->object->keys[i], &at);
-            VEC_PUSH_IN(arena, &members[at], value->object->values[i]);
+        for (size_t i = 0, next = 0; value->kind == VALUE_OBJECT && i < value->object->count; i++) {
+            if (keys->shape && value->object->shape == keys->shape)
+                next++;
+            else
+                find_next(keys, value->object->keys[i], &next);
+            VEC_PUSH_IN(arena, &members[next - 1], value->object->values[i]);
         }
     }
 
