@@ -1,5 +1,6 @@
 """What bench/breadth feeds its jobs. An input is a kind of event, written in some form."""
 
+import functools
 import json
 import random
 import struct
@@ -52,9 +53,13 @@ SAMPLES: dict[str, Callable[[int], Sample]] = {
 GROWING = ("optional keys", "new keys", "new series")
 
 
+@functools.cache
+def tidy_logs() -> list[Log]:
+    return [asdict(hit) | {"hostname": f"web-{n % 500}"} for n, hit in enumerate(hits(DISTINCT))]
+
+
 def logs(kind: str, count: int) -> Iterator[Log]:
-    tidy = [asdict(hit) | {"hostname": f"web-{n % 500}"} for n, hit in enumerate(hits(DISTINCT))]
-    return (LOGS[kind](dict(log), n) for n, log in enumerate(islice(cycle(tidy), count)))
+    return (LOGS[kind](dict(log), n) for n, log in enumerate(islice(cycle(tidy_logs()), count)))
 
 
 def as_json(log: Log) -> bytes:

@@ -151,7 +151,6 @@ JOBS = [
 LONG_JOBS = [
     "source stdin",
     "source syslog",
-    "source http_server",
     "transform remap",
     "transform aggregate",
     "sink clickhouse",

@@ -112,6 +112,8 @@ class Trial:
         tool, sink = self.lab.folder / "tool", self.job.sink["type"]
         if self.job.columns:
             return self.rows() - rows_before
+        if sink == "blackhole" and self.job.feed == "stdin" and self.binary != self.lab.millrace:
+            return None  # Vector has read to the end, but may exit before it logs its count
         if self.job.receiver or sink == "blackhole":
             return blackhole_count(self.lab.folder / "helper" if self.job.receiver else tool)
         if sink == "kafka":
