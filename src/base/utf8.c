@@ -146,6 +146,7 @@ Str utf8_lossy(Arena *arena, Str text)
     if (valid == text.len)
         return text;
     Buf out = {.arena = arena};
+    buf_reserve(&out, text.len + text.len / 16); // as bad bytes are mostly few
     for (; valid < text.len; valid = valid_prefix(text)) {
         buf_add(&out, str_take(text, valid));
         utf8_encode(&out, UTF8_REPLACEMENT);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/utf8.h"
 #include "codec/json.h"
+#include "codec/quota.h"
 #include "pipeline/observer.h"
 #include "pipeline/source.h"
 #include "pipeline/transform.h"
@@ -274,8 +275,12 @@ static bool holds_objects(Value list)
 static bool try_events(Simulation *s, Str text)
 {
     Value value;
-    if (!json_parse(&s->arena, text, &value, &(Error){0}))
+    Error err;
+    if (!json_parse(&s->arena, text, &value, &err)) {
+        if (quota_is_to_blame(err.text))
+            fprintf(stderr, "A sample is read line by line, as %s.\n", err.text);
         return false;
+    }
     value = value.kind == VALUE_OBJECT ? array_of(&s->arena, &value, 1) : value;
     for (size_t i = 0, count = holds_objects(value) ? value.len : 0; i < count; i++)
         try_sample(s, array_items(value)[i]);

@@ -3,6 +3,7 @@
 #include "clickhouse/convert.h"
 
 #include "codec/json.h"
+#include "codec/quota.h"
 #include "event/object.h"
 
 #include <math.h>
@@ -134,8 +135,10 @@ bool ch_convert_json(ChConverter *converter, const ChType *type, Value value, St
 {
     Value object = value;
     bool is_text = value.kind == VALUE_STRING;
-    if ((is_text && !json_parse_event(&converter->scratch, as_str(value), &object, &converter->fault->error)) ||
-        object.kind != VALUE_OBJECT)
+    bool is_read = !is_text || json_parse_event(&converter->scratch, as_str(value), &object, &converter->fault->error);
+    if (!is_read && quota_is_to_blame(converter->fault->error.text))
+        return ch_convert_misfit(converter, value, "decodes to more than 64 MiB, so does not fit", type);
+    if (!is_read || object.kind != VALUE_OBJECT)
         return ch_convert_misfit(converter, value, "is not an object, so does not fit", type);
     Document document = {converter, type};
     if (!walk_scope(&document, &object, type->count > 0))

@@ -1,5 +1,6 @@
 #include "codec/influxdb.h"
 
+#include "codec/quota.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -38,8 +39,9 @@ static bool parse_field_value(Str text, double *number)
     return is_valid;
 }
 
-static bool read_fields(Arena *arena, Str *rest, FieldList *numbers, Error *err)
+static bool read_fields(Quota *quota, Str *rest, FieldList *numbers, Error *err)
 {
+    Arena *arena = quota->arena;
     do {
         Str key, text;
         double number;
@@ -52,12 +54,13 @@ static bool read_fields(Arena *arena, Str *rest, FieldList *numbers, Error *err)
             return fail(err, ERR_DATA, "the field %s is %s, which is not a number or a boolean", quoted(key).text,
                         quoted(text).text);
         fields_add(arena, numbers, key, value_float(number));
-    } while (scan_char(rest, ','));
-    return true;
+    } while (quota_lasts(quota) && scan_char(rest, ','));
+    return quota_settle(quota, err);
 }
 
-static bool read_line(Arena *arena, Str *rest, int64_t per_second, Value *metrics, size_t *name_bytes, Error *err)
+static bool read_line(Quota *quota, Str *rest, int64_t per_second, Value *metrics, Error *err)
 {
+    Arena *arena = quota->arena;
     Field metric[5] = {{STR("name")}, {STR("gauge")}, {STR("kind"), value_string(STR("absolute"))}};
     size_t count = 3;
     Str measurement = read_name(arena, rest, ',', "  ,,\\\\");
@@ -69,13 +72,15 @@ static bool read_line(Arena *arena, Str *rest, int64_t per_second, Value *metric
         if (!read_pair(arena, rest, &key, &text))
             return fail(err, ERR_DATA, "expected TAG=VALUE");
         fields_add(arena, &pairs, key, value_string(text));
+        if (!quota_lasts(quota))
+            return quota_fail(quota, err);
     }
     if (pairs.count > 0)
         metric[count++] = (Field){STR("tags"), value_object(object_of_fields(arena, pairs.items, pairs.count))};
 
     pairs.count = 0;
     scan_while(rest, is_blank);
-    if (!read_fields(arena, rest, &pairs, err))
+    if (!read_fields(quota, rest, &pairs, err))
         return false;
 
     Str time = str_trim(scan_before_any(rest, "\n"));
@@ -86,13 +91,11 @@ static bool read_line(Arena *arena, Str *rest, int64_t per_second, Value *metric
     if (time.len > 0)
         metric[count++] = (Field){STR("timestamp"), value_timestamp(timestamp_from_units(units, per_second))};
 
-    // Every name repeats the measurement, so they can far outgrow the text.
-    *name_bytes += pairs.count * measurement.len;
-    if (*name_bytes > 64 * MIB)
-        return fail(err, ERR_DATA, "the names of the metrics come to more than 64 MiB");
     VEC_EACH (field, &pairs) {
         size_t len = measurement.len + 1 + field->key.len;
         char *name = arena_alloc(arena, len);
+        if (!quota_lasts(quota))
+            return quota_fail(quota, err);
         memcpy(name, measurement.ptr, measurement.len);
         name[measurement.len] = '_';
         memcpy(name + measurement.len + 1, field->key.ptr, field->key.len);
@@ -106,12 +109,12 @@ static bool read_line(Arena *arena, Str *rest, int64_t per_second, Value *metric
 bool influxdb_parse(Arena *arena, Str lines, int64_t per_second, Value *metrics, Error *err)
 {
     *metrics = array_new(arena, 8);
-    size_t name_bytes = 0;
+    Quota quota = quota_start(arena);
     for (scan_while(&lines, is_white); lines.len > 0; scan_while(&lines, is_white)) {
         Str line = lines;
         if (next_is(lines, '#'))
             scan_before_any(&lines, "\n");
-        else if (!read_line(arena, &lines, per_second, metrics, &name_bytes, err))
+        else if (!read_line(&quota, &lines, per_second, metrics, err))
             return fail_in(err, "the line %s", quoted(scan_before_any(&line, "\n")).text);
     }
     return true;

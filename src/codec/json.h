@@ -6,7 +6,7 @@
 
 // Parses one value, with white space around it. Strings without escapes borrow from `text`. The last of equal keys
 // wins, and an integer beyond 64 signed bits becomes a float. Bad UTF-8, and nesting beyond VALUE_MAX_DEPTH, are
-// errors of kind ERR_DATA, as all here are; the message gives the line and column.
+// errors of kind ERR_DATA, as all here are; the message gives the line and column. So is passing the limit of quota.h.
 bool json_parse(Arena *arena, Str text, Value *value, Error *err);
 
 // The same, but containers nested deeper than `max_depth` stay as their own text.
@@ -20,7 +20,7 @@ typedef struct {
 JsonFault json_fault(Arena *arena, Str text);
 
 // The same as json_parse(), but an integer from 2^63 to 2^64 - 1 stays one: a VALUE_INT with its bits and a mark that
-// nothing else knows of, so keep it out of events.
+// nothing else knows of, so keep it out of events. This alone has no quota.
 bool json_parse_exact(Arena *arena, Str text, Value *value, Error *err);
 
 // For the `json` codec. As in Vector's, an integer from 2^63 to 2^64 becomes a string, and so keeps its digits.

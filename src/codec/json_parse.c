@@ -4,6 +4,8 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "base/utf8.h"
+#include "codec/quota.h"
+#include "codec/scan.h"
 #include "event/object.h"
 
 #include <ctype.h>
@@ -16,6 +18,7 @@ typedef struct {
     Error *err;
     JsonFault *fault;                                                           // or NULL
     enum { UNSIGNED_ROUNDED, UNSIGNED_MARKED, UNSIGNED_AS_TEXT } unsigned_form; // of integers from 2^63 to 2^64
+    Quota *quota;
 } Parser;
 
 static ALWAYS_INLINE const char *parse_value(const Parser *p, const char *at, size_t depth, Value *value);
@@ -36,6 +39,12 @@ static NOINLINE const char *refuse(const Parser *p, const char *at, const char *
     error_set(p->err, ERR_DATA, "%s at line %zu column %zu, found %s", problem, line, (size_t)(at - line_start) + 1,
               found.text);
     return NULL;
+}
+
+// gNMI, which alone marks integers, has limits of its own that grow with memory_bytes.
+static inline bool may_grow(const Parser *p)
+{
+    return quota_lasts(p->quota) || p->unsigned_form == UNSIGNED_MARKED || quota_fail(p->quota, p->err);
 }
 
 static inline char peek(const Parser *p, const char *at) { return LIKELY(at < p->end) ? *at : (char)0; }
@@ -88,10 +97,17 @@ static const char *parse_escape(const Parser *p, const char *at, Buf *out)
 static NOINLINE const char *parse_rich_string(const Parser *p, const char *plain, const char *at, Str *text)
 {
     Buf unescaped = {.arena = p->arena};
+    bool is_sized = false;
     while (peek(p, at) != '"') {
         if (at == p->end || (unsigned char)*at < ' ')
             return refuse(p, at, at == p->end ? "expected a closing quote" : "control character in a string");
         if (*at == '\\') {
+            Str whole; // of a long string, which would leave as much again behind it if it grew by doubling
+            if (UNLIKELY(unescaped.len + (size_t)(at - plain) > 64 * KIB) && !is_sized) {
+                is_sized = true;
+                if (scan_through_unescaped(&(Str){plain, (size_t)(p->end - plain)}, '"', &whole))
+                    buf_reserve(&unescaped, whole.len);
+            }
             buf_add(&unescaped, str_span(plain, at));
             if (!(plain = at = parse_escape(p, at, &unescaped)))
                 return NULL;
@@ -189,6 +205,8 @@ static const char *parse_array(const Parser *p, const char *at, size_t depth, Va
         if (!(at = parse_value(p, at, depth, &item)))
             return NULL;
         array_push(p->arena, array, item);
+        if (!may_grow(p))
+            return NULL;
         char c = next_token(p, &at);
         if (c != ',')
             return c == ']' ? at + 1 : refuse(p, at, "expected , or ]");
@@ -234,6 +252,8 @@ static NOINLINE const char *parse_fields(const Parser *p, const char *at, size_t
         if (UNLIKELY(next_token(p, &at) != ':'))
             return refuse(p, at, "expected :");
         if (!(at = parse_value(p, at + 1, depth, &field->value)))
+            return NULL;
+        if (!may_grow(p))
             return NULL;
     }
     KeyOrder found;
@@ -281,6 +301,8 @@ static const char *parse_object(const Parser *p, const char *at, size_t depth, V
     KeyOrder *habit = habit_of(p, at, depth), guess = *habit; // a nested object may replace the habit
     if (!guess.shape)
         return parse_fields(p, at, depth, &guess, NULL, 0, habit, value);
+    if (!may_grow(p))
+        return NULL;
     Object *object = object_of_shape(p->arena, guess.shape, 0);
     const Str *keys = object->keys;
     Value *values = object->values;
@@ -338,6 +360,8 @@ static ALWAYS_INLINE const char *parse_value(const Parser *p, const char *at, si
 
 static bool parse_text(Parser p, Str text, Value *value)
 {
+    Quota quota = quota_start(p.arena);
+    p.quota = &quota;
     p.start = text.len > 0 ? text.ptr : "";
     p.end = p.start + text.len;
     const char *at = parse_value(&p, p.start, 0, value);
@@ -356,7 +380,9 @@ JsonFault json_fault(Arena *arena, Str text)
 {
     JsonFault fault = {0};
     Error err;
-    parse_text((Parser){arena, .max_depth = SIZE_MAX, .err = &err, .fault = &fault}, text, &(Value){0});
+    if (!parse_text((Parser){arena, .max_depth = SIZE_MAX, .err = &err, .fault = &fault}, text, &(Value){0}) &&
+        !fault.problem)
+        fault.problem = QUOTA_PROBLEM;
     return fault;
 }
 
@@ -374,7 +400,8 @@ bool json_parse_event(Arena *arena, Str text, Value *value, Error *err)
 
 bool json_parse_next_event(Arena *arena, Str *rest, Value *value, Error *err)
 {
-    Parser p = {arena, rest->ptr, str_end(*rest), SIZE_MAX, err, .unsigned_form = UNSIGNED_AS_TEXT};
+    Quota quota = quota_start(arena);
+    Parser p = {arena, rest->ptr, str_end(*rest), SIZE_MAX, err, .unsigned_form = UNSIGNED_AS_TEXT, .quota = &quota};
     const char *after = parse_value(&p, p.start, 0, value);
     *rest = after ? str_span(after, p.end) : *rest;
     return after;

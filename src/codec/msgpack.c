@@ -81,25 +81,32 @@ Str msgpack_skip(Wire *in)
     return wire_bytes(in, scan.missing ? UINT64_MAX : scan.len);
 }
 
-static Value read_value(Arena *arena, Wire *in, size_t depth);
+static Value read_value(Quota *quota, Wire *in, size_t depth);
 
-static NOINLINE Value read_map(Arena *arena, Wire *in, uint32_t count, size_t depth)
+static NOINLINE Value read_map(Quota *quota, Wire *in, uint32_t count, size_t depth)
 {
+    Arena *arena = quota->arena;
     FIELD_LIST(fields);
-    for (uint32_t i = 0; i < count && !in->failed; i++) {
-        Value key = read_value(arena, in, depth), value = read_value(arena, in, depth);
+    for (uint32_t i = 0; i < count && !in->failed && quota_lasts(quota); i++) {
+        size_t left = in->rest.len;
+        Value key = read_value(quota, in, depth);
+        // An escape makes six bytes of one.
+        if (UNLIKELY(key.kind != VALUE_STRING) && !quota_allows(quota, 6 * (left - MIN(left, in->rest.len))))
+            break;
+        Value value = read_value(quota, in, depth);
         fields_add(arena, &fields, LIKELY(key.kind == VALUE_STRING) ? as_str(key) : text_of_value(arena, key), value);
     }
-    return value_object(object_of_fields(arena, fields.items, fields.count));
+    return value_object(object_of_fields(arena, fields.items, quota->is_spent ? 0 : fields.count));
 }
 
-static Value read_value(Arena *arena, Wire *in, size_t depth)
+static Value read_value(Quota *quota, Wire *in, size_t depth)
 {
+    Arena *arena = quota->arena;
     PackToken token = next_token(in);
     if (token.kind == PACK_SCALAR || (in->failed |= depth >= VALUE_MAX_DEPTH - 1))
         return token.value;
     if (token.kind == PACK_MAP)
-        return read_map(arena, in, token.count, depth + 1);
+        return read_map(quota, in, token.count, depth + 1);
     if (token.kind == PACK_EXTENSION)
         return RECORD(arena, {"msgpack_extension_code", value_int(token.type)}, {"bytes", token.value});
     if (token.kind == PACK_BIG_COUNT) {
@@ -108,12 +115,17 @@ static Value read_value(Arena *arena, Wire *in, size_t depth)
         return value_string(buf_str(&digits));
     }
     Value array = array_new(arena, MIN(token.count, 64));
-    for (uint32_t i = 0; i < token.count && !in->failed; i++)
-        array_push(arena, &array, read_value(arena, in, depth + 1));
+    for (uint32_t i = 0; i < token.count && !in->failed && quota_lasts(quota); i++)
+        array_push(arena, &array, read_value(quota, in, depth + 1));
     return array;
 }
 
-Value msgpack_value(Arena *arena, Wire *in) { return read_value(arena, in, 0); }
+Value msgpack_value(Quota *quota, Wire *in)
+{
+    Value value = read_value(quota, in, 0);
+    in->failed |= quota->is_spent;
+    return value;
+}
 
 // `small` is the code of the form that has the number in its own low bits, below `limit`.
 static void put_head(Buf *out, uint32_t number, uint8_t small, uint32_t limit, uint8_t wide)

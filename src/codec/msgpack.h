@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/wire.h"
+#include "codec/quota.h"
 #include "event/value.h"
 
 typedef struct {
@@ -16,7 +17,7 @@ PackToken msgpack_token(Wire *in);
 Str msgpack_skip(Wire *in); // one whole value
 
 // Any key, and an integer beyond 63 bits, becomes text, and an extension an object.
-Value msgpack_value(Arena *arena, Wire *in);
+Value msgpack_value(Quota *quota, Wire *in); // fails too if the quota is spent
 
 // Finds the end of a value that comes in pieces, looking at each piece once. Start with {.missing = 1}.
 typedef struct {

@@ -1,5 +1,6 @@
 #include "codec/prometheus_text.h"
 
+#include "codec/quota.h"
 #include "codec/scan.h"
 
 static bool is_in_name(char c) { return is_word_char(c) || c == ':' || c == '.'; }
@@ -22,11 +23,12 @@ static bool read_name(Arena *arena, Str *rest, Str *name)
     return ok;
 }
 
-static bool read_labels(Arena *arena, Str *rest, MetricHead *head)
+static bool read_labels(Quota *quota, Str *rest, MetricHead *head)
 {
+    Arena *arena = quota->arena;
     FIELD_LIST(labels);
     for (Str key, value; scan_while(rest, is_blank), !scan_char(rest, '}'); scan_char(rest, ',')) {
-        if (!read_name(arena, rest, &key))
+        if (!read_name(arena, rest, &key) || !quota_lasts(quota))
             return false;
         if (!next_is(*rest, '=') && head->name.len == 0)
             head->name = key;
@@ -61,9 +63,11 @@ bool prometheus_parse_line(Arena *arena, Str text, bool is_open_metrics, Prometh
         return true;
     }
     line->kind = PROMETHEUS_SAMPLE;
+    Quota quota = quota_start(arena);
     if ((!next_is(rest, '{') && !read_name(arena, &rest, &line->head.name)) ||
-        (scan_char(&rest, '{') && !read_labels(arena, &rest, &line->head)) || line->head.name.len == 0)
-        return fail(err, ERR_DATA, "%s is not NAME{LABEL=\"TEXT\"} VALUE", quoted(text).text);
+        (scan_char(&rest, '{') && !read_labels(&quota, &rest, &line->head)) || line->head.name.len == 0)
+        return quota_settle(&quota, err) &&
+               fail(err, ERR_DATA, "%s is not NAME{LABEL=\"TEXT\"} VALUE", quoted(text).text);
     rest = scan_before_any(&rest, "#"); // an exemplar follows
     if (!str_next_word(&rest, &word) || !number_parse_float(word, &line->value))
         return fail(err, ERR_DATA, "%s has no number for its value", quoted(text).text);

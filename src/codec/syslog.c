@@ -1,6 +1,7 @@
 #include "codec/syslog.h"
 
 #include "base/unicode.h"
+#include "codec/quota.h"
 #include "codec/scan.h"
 #include "event/record.h"
 
@@ -8,6 +9,7 @@ typedef struct {
     Arena *arena;
     const Zone *zone;
     Str rest;
+    Quota quota;
     Value severity, facility;
     struct Parts {
         Value version, timestamp, hostname, appname, procid, msgid;
@@ -67,7 +69,7 @@ static bool read_element(Reader *in, bool needs_parameters)
     scan_while(&rest, is_blank);
     FIELD_LIST(parameters);
     for (bool more = needs_parameters || !next_is(rest, ']'); more; more = scan_char(&rest, ' '))
-        if (!read_parameter(in->arena, &rest, &parameters))
+        if (!read_parameter(in->arena, &rest, &parameters) || !quota_lasts(&in->quota))
             return false;
     if (id.len == 0 || !scan_char(&rest, ']'))
         return false;
@@ -84,7 +86,7 @@ static bool read_structured_data(Reader *in, bool has_own_place)
     if (scan_char(&in->rest, '-'))
         return true;
     size_t count = 0;
-    for (Str broken; next_is(in->rest, '['); count++)
+    for (Str broken; next_is(in->rest, '[') && quota_lasts(&in->quota); count++)
         if (!read_element(in, !has_own_place) && !(has_own_place && scan_through(&in->rest, ']', &broken)))
             break;
     return count > 0;
@@ -195,7 +197,7 @@ static bool read_rfc3164(Reader *in)
 
 bool syslog_parse(Arena *arena, Str line, const Zone *zone, Value *message, Error *err)
 {
-    Reader in = {arena, zone, unicode_trim(line)};
+    Reader in = {arena, zone, unicode_trim(line), quota_start(arena)};
     read_priority(&in);
     Str after_priority = in.rest;
     if (!read_rfc5424(&in)) {
@@ -204,6 +206,8 @@ bool syslog_parse(Arena *arena, Str line, const Zone *zone, Value *message, Erro
         if (!read_rfc3164(&in))
             return fail(err, ERR_DATA, "%s is not a syslog message", quoted(line).text);
     }
+    if (!quota_settle(&in.quota, err))
+        return false;
     scan_while(&in.rest, is_blank);
     const struct Parts *parts = &in.parts;
     *message = RECORD(arena, {"message", value_string(in.rest)}, {"severity", in.severity}, {"facility", in.facility},

@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "codec/protobuf.h"
+#include "codec/quota.h"
 #include "event/metric_data.h"
 
 #include <math.h>
@@ -36,13 +37,17 @@ static const struct {
 
 // ---- Reading
 
+enum { METRIC_POINT_BYTES = sizeof(Object) + 3 * sizeof(Value) }; // in an event
+
 typedef struct {
     Arena *arena;
+    Quota quota;
     bool malformed;
     const char *problem;
 } Reader;
 
-#define EACH_FIELD(in, reader, message) for (Proto in = proto_open(message, &(reader)->malformed); proto_next(&(in));)
+#define EACH_FIELD(in, reader, message) \
+    for (Proto in = proto_open(message, &(reader)->malformed); proto_next(&(in)) && quota_lasts(&(reader)->quota);)
 
 static Str member(Reader *reader, Str message, uint32_t field)
 {
@@ -137,7 +142,7 @@ static void read_two_lists(Reader *reader, Str message, Metric *metric)
     Proto ats = proto_open(member(reader, message, 1), &reader->malformed);
     Proto amounts = proto_open(member(reader, message, 2), &reader->malformed);
     uint32_t tag = amount_tag(metric->form);
-    while (proto_next_packed(&ats, PROTO_FIXED64(1)) && proto_next_packed(&amounts, tag))
+    while (proto_next_packed(&ats, PROTO_FIXED64(1)) && proto_next_packed(&amounts, tag) && quota_lasts(&reader->quota))
         VEC_PUSH_IN(reader->arena, &metric->points, (MetricPoint){proto_double(ats.number), number_in(&amounts, tag)});
 }
 
@@ -211,13 +216,15 @@ static Event read_metric(Reader *reader, Str message)
         }
     }
     reader->problem = reader->problem ? reader->problem : lack;
+    if (!quota_allows(&reader->quota, metric.points.count * METRIC_POINT_BYTES))
+        return (Event){0};
     return (Event){metric_body(reader->arena, &metric), read_metadata(reader, message, M_METADATA, M_OLD_METADATA),
                    .type = EVENT_METRIC};
 }
 
 bool vector_event_read(Arena *arena, Str wrapper, Event *event, Error *err)
 {
-    Reader reader = {arena};
+    Reader reader = {arena, quota_start(arena)};
     *event = (Event){0};
     EACH_FIELD (in, &reader, wrapper) {
         if (in.tag == PROTO_BYTES(WRAPPED_LOG))
@@ -228,6 +235,8 @@ bool vector_event_read(Arena *arena, Str wrapper, Event *event, Error *err)
             *event = (Event){read_container(&reader, in.bytes, true, 0),
                              read_metadata(&reader, in.bytes, TRACE_METADATA, TRACE_OLD_METADATA), .type = EVENT_TRACE};
     }
+    if (!quota_settle(&reader.quota, err))
+        return fail_in(err, "one of Vector's events cannot be read");
     const char *problem = reader.malformed ? "its protobuf is damaged"
                           : !event->type   ? "it is no log, metric or trace"
                                            : reader.problem;

@@ -1,5 +1,6 @@
 #include "codec/protobuf.h"
 #include "codec/vector_event.h"
+#include "event/record.h"
 #include "net/client/grpc.h"
 #include "net/resolve.h"
 #include "net/tls.h"
@@ -164,7 +165,8 @@ static Answer push_events(void *self, Parcel *parcel, Records records, Error *er
 static Event restore_event(Arena *arena, Str record)
 {
     Event event;
-    vector_event_read(arena, record, &event, &(Error){0});
+    if (!vector_event_read(arena, record, &event, &(Error){0}))
+        event = (Event){RECORD(arena, {"protobuf", value_string(record)}), .type = EVENT_LOG};
     return event;
 }
 

@@ -64,7 +64,10 @@ static bool decode_entry(const Decoder *self, const LogFields *fields, Str entry
         return fail(err, ERR_DATA, "an entry must be [time, record]; only logs are taken");
     if (has_metadata)
         msgpack_skip(&in);
-    Value record = msgpack_value(work_arena(work), &in);
+    Quota quota = quota_start(work_arena(work));
+    Value record = msgpack_value(&quota, &in);
+    if (!quota_settle(&quota, err))
+        return false;
     if (in.failed || record.kind != VALUE_OBJECT)
         return fail(err, ERR_DATA, "an entry's record must be a map, nested at most %d deep", VALUE_MAX_DEPTH);
     // With these two times Fluent Bit marks where a group of logs starts and ends.

@@ -117,7 +117,7 @@ def base64_of(data):
     keys=(lambda: ("unflatten(set!({}, [s], 1))", "a." * DEEP), "nested over 128"),
     aliases=(lambda: ("parse_yaml(s)", aliases(60)), "aliases make the document too large"),
     gzip=(lambda: ("decode_gzip(decode_base64!(s))", base64_of(gzip.compress(bytes(MIB)) * 1000)), "expands to more"),
-    influxdb=(lambda: ("parse_influxdb(s)", "m" * DEEP + " " + "f=1," * DEEP + "f=1"), "more than 64 MiB"),
+    influxdb=(lambda: ("parse_influxdb(s)", "m" * DEEP + " " + "f=1," * DEEP + "f=1"), "limit of 64 MiB"),
     punycode=(lambda: ("encode_punycode(s, validate: false)", "é" * DEEP), "longer than 2000 bytes"),
     index=(lambda: ("set([], [length(s) * 11], 1)", "a" * DEEP), "past the end"),
     random_bytes=(lambda: ("random_bytes(length(s))", "a" * DEEP), "from 0 to 65536"),

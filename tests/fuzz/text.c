@@ -45,7 +45,7 @@ void fuzz_msgpack(Str input)
     Wire skipped = {input}, in = {input};
     Str whole = msgpack_skip(&skipped);
     assert(skipped.failed || (scan.missing == 0 && scan.len == whole.len));
-    Value value = msgpack_value(scratch, &in);
+    Value value = msgpack_value((Quota[]){quota_start(scratch)}, &in);
     if (!in.failed)
         use_value(value);
 }

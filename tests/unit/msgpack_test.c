@@ -60,22 +60,22 @@ TEST(msgpack_ends_where_it_does_however_it_arrives_and_reads_back)
         assert_int_equal(scan.len, len);
 
         Wire whole = {buf_str(&packed)}, cut = {arena_copy(scratch, (Str){packed.ptr, test_random(len)})};
-        expect_json(msgpack_value(scratch, &whole), to_json(value));
+        expect_json(msgpack_value((Quota[]){quota_start(scratch)}, &whole), to_json(value));
         assert_int_equal(whole.rest.len, packed.len - len);
-        msgpack_value(scratch, &cut);
+        msgpack_value((Quota[]){quota_start(scratch)}, &cut);
         assert_true(cut.failed);
     }
 }
 
 TEST(a_msgpack_key_that_is_not_text_keeps_its_value)
 {
-    expect_json(msgpack_value(scratch, &(Wire){STR("\x82\x07\xa1x\xc3\x01")}), "{\"7\":\"x\",\"true\":1}");
+    expect_json(msgpack_value((Quota[]){quota_start(scratch)}, &(Wire){STR("\x82\x07\xa1x\xc3\x01")}), "{\"7\":\"x\",\"true\":1}");
 }
 
 TEST(msgpack_nested_without_end_is_refused)
 {
     Wire in = {{memset(arena_alloc(scratch, MIB), 0x91, MIB), MIB}};
-    msgpack_value(scratch, &in);
+    msgpack_value((Quota[]){quota_start(scratch)}, &in);
     assert_true(in.failed);
 }
 

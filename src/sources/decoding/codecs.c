@@ -4,6 +4,7 @@
 #include "codec/influxdb.h"
 #include "codec/json.h"
 #include "codec/json_walk.h"
+#include "codec/quota.h"
 #include "codec/syslog.h"
 #include "event/record.h"
 
@@ -15,11 +16,24 @@ void emit_log(const Decoder *decoder, const LogFields *fields, Value body, Field
     work_emit(work, PORT_MAIN, &log);
 }
 
+static size_t repaired_len(Str text)
+{
+    size_t len = 0;
+    for (uint32_t code; text.len > 0;) {
+        size_t step = utf8_decode(text, &code);
+        len += code == UTF8_INVALID ? strlen("\ufffd") : step;
+        text = str_skip(text, step);
+    }
+    return len;
+}
+
 static bool as_text(TextCodecOptions options, Arena *arena, Str *frame, Error *err)
 {
     *frame = utf8_skip_bom(*frame);
     if (!options.lossy)
         return utf8_is_valid(*frame) || fail(err, ERR_DATA, "the frame is not UTF-8");
+    if (UNLIKELY(frame->len > QUOTA_BYTES / 3) && repaired_len(*frame) > QUOTA_BYTES)
+        return fail(err, ERR_DATA, "the frame is not UTF-8, and " QUOTA_PROBLEM);
     *frame = utf8_lossy(arena, *frame);
     return true;
 }
@@ -40,7 +54,7 @@ static ALWAYS_INLINE bool parse_json(const Decoder *decoder, Arena *arena, Str t
     // The parser checks the text itself, so a sound frame is spared the cleaning.
     if (LIKELY(json_parse_event(arena, text, value, err)))
         return true;
-    return as_text(decoder->decoding.json, arena, &text, err) &&
+    return !quota_is_to_blame(err->text) && as_text(decoder->decoding.json, arena, &text, err) &&
            (json_parse_event(arena, text, value, err) || fail_in(err, "not valid JSON%s", framing_hint(decoder, text)));
 }
 
@@ -80,10 +94,19 @@ static NOINLINE bool decode_long_array(const Decoder *decoder, const LogFields *
     return true;
 }
 
+static bool is_long_array(Str text)
+{
+    if (!str_starts_with(str_trim(text), STR("[")))
+        return false;
+    size_t objects = 0;
+    for (Str rest = text, before; text.len <= 2 * BATCH_BYTES && str_next(&rest, '{', &before);)
+        objects++;
+    return text.len > 2 * BATCH_BYTES || objects > 50000;
+}
+
 static bool decode_json(const Decoder *decoder, const LogFields *fields, Str frame, Work *work, Error *err)
 {
-    if (UNLIKELY(frame.len > 2 * BATCH_BYTES) && !fields->are_fleeting &&
-        str_starts_with(str_trim(utf8_skip_bom(frame)), STR("[")))
+    if (UNLIKELY(frame.len > BATCH_BYTES / 4) && !fields->are_fleeting && is_long_array(utf8_skip_bom(frame)))
         return decode_long_array(decoder, fields, utf8_skip_bom(frame), work, err);
     Value value;
     if (!parse_json(decoder, work_arena(work), frame, &value, err))

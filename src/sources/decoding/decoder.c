@@ -1,6 +1,7 @@
 #include "sources/decoding/decoder.h"
 
 #include "base/number.h"
+#include "codec/quota.h"
 #include "event/record.h"
 #include "sources/decoding/codecs.h"
 
@@ -216,9 +217,15 @@ void decoder_decode_message(const Decoder *decoder, LogFields *fields, Str messa
     Error err;
     Timestamp clock = received;
     stamp(fields, &received, 0);
-    if (is_one_document(decoder, message) && (tolls->taken = decoder->codec(decoder, fields, message, work, &err))) {
-        work_checkpoint(work);
-        return;
+    if (is_one_document(decoder, message)) {
+        if ((tolls->taken = decoder->codec(decoder, fields, message, work, &err))) {
+            work_checkpoint(work);
+            return;
+        }
+        if ((tolls->failed = quota_is_to_blame(err.text))) {
+            tolls->first_problem = arena_text(tolls->arena, str_of(err.text));
+            return;
+        }
     }
     for (Str rest = message; rest.len > 0; work_checkpoint(work)) {
         Str before = str_span(message.ptr, rest.ptr), from = rest;

@@ -1,6 +1,7 @@
 #include "sources/decoding/requests.h"
 
 #include "codec/compress.h"
+#include "codec/quota.h"
 #include "event/record.h"
 #include "net/grpc_frame.h"
 #include "pipeline/program.h"
@@ -48,12 +49,14 @@ static void answer(void *context, bool is_durable)
     const Request *request = context;
     Exchange *exchange = request->exchange;
     HttpAnswer success = request->type->success;
+    int refusal = request->is_refused && quota_is_to_blame(request->problem) ? 413 : 400;
     if (!is_durable) {
         exchange_refuse(exchange, 503, "millrace is stopping, and its disk took no more");
     } else if (request->is_refused && request->taken > 0) {
-        exchange_refuse(exchange, 400, "%s; the %zu events before that were stored", request->problem, request->taken);
+        exchange_refuse(exchange, refusal, "%s; the %zu events before that were stored", request->problem,
+                        request->taken);
     } else if (request->is_refused) {
-        exchange_refuse(exchange, 400, "%s", request->problem);
+        exchange_refuse(exchange, refusal, "%s", request->problem);
     } else if (exchange_is_grpc(exchange)) {
         exchange_answer_grpc(exchange, success.body);
     } else {

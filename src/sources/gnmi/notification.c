@@ -46,6 +46,8 @@ void notification_open(Notification *note, Arena *arena, Str message, const Obje
 
 bool notification_next(Notification *note)
 {
+    if (UNLIKELY(notification_is_swollen(note)))
+        return false;
     while (proto_next(&note->rest))
         if (note->rest.tag == PROTO_BYTES(note->is_at_deletes ? NOTIFICATION_DELETE : NOTIFICATION_UPDATE)) {
             note->change.is_delete = note->is_at_deletes;
@@ -88,9 +90,18 @@ static Str join(Arena *arena, Str first, char between, Str second)
     return (Str){text, first.len + 1 + second.len};
 }
 
-// oc-if:interface[name=e1] gives the tag interface_name.
-static void gather_keys(Arena *arena, FieldList *tags, const GnmiPath *path)
+enum { USUAL_NAME_BYTES = 384, USUAL_TAGS = 32, TAG_BYTES = 128 };
+
+static inline bool count_name(Notification *note, Str name)
 {
+    note->excess_bytes += name.len - MIN(name.len, USUAL_NAME_BYTES);
+    return !notification_is_swollen(note);
+}
+
+// oc-if:interface[name=e1] gives the tag interface_name.
+static void gather_keys(Notification *note, FieldList *tags, const GnmiPath *path)
+{
+    Arena *arena = note->arena;
     Str elem = STR("");
     VEC_EACH (part, &path->parts) {
         if (!part->value.ptr) {
@@ -100,6 +111,9 @@ static void gather_keys(Arena *arena, FieldList *tags, const GnmiPath *path)
         const char *colon = elem.len ? memrchr(elem.ptr, ':', elem.len) : NULL;
         Str name =
             elem.len ? join(arena, colon ? str_span(colon + 1, str_end(elem)) : elem, '_', part->name) : part->name;
+        note->excess_bytes += tags->count > USUAL_TAGS ? TAG_BYTES : 0;
+        if (!count_name(note, name))
+            return;
         fields_add(arena, tags, name, value_string(part->value));
     }
     if (path->target.len > 0)
@@ -107,7 +121,7 @@ static void gather_keys(Arena *arena, FieldList *tags, const GnmiPath *path)
 }
 
 // The prefix's tag keeps a name that is claimed twice, and the others are renamed.
-static NOINLINE Object *settle_clashes(const Notification *note, Str name, const FieldList *keys, size_t in_prefix)
+static NOINLINE Object *settle_clashes(Notification *note, Str name, const FieldList *keys, size_t in_prefix)
 {
     Arena *arena = note->arena;
     const Object *first = object_of_fields(arena, keys->items, in_prefix), *meta = note->meta;
@@ -116,7 +130,7 @@ static NOINLINE Object *settle_clashes(const Notification *note, Str name, const
     tags_gather(arena, &all, first);
     for (size_t i = 0; i < own->count; i++) {
         const Value *taken = tag_find(first, own->keys[i]);
-        if (!taken || !value_equal(*taken, own->values[i]))
+        if (!taken || (!value_equal(*taken, own->values[i]) && count_name(note, name)))
             fields_add(arena, &all, taken ? join(arena, name, '_', own->keys[i]) : own->keys[i], own->values[i]);
     }
     for (size_t i = 0; i < meta->count; i++) {
@@ -156,9 +170,9 @@ static Object *make_tags(Notification *note, Str name)
     if (has_last_keys(note) && note->last_tags && path->target.len == 0)
         return note->last_tags;
     FIELD_LIST(all);
-    gather_keys(note->arena, &all, &note->prefix);
+    gather_keys(note, &all, &note->prefix);
     size_t in_prefix = all.count;
-    gather_keys(note->arena, &all, path);
+    gather_keys(note, &all, path);
     FieldList keys = all;
     tags_gather(note->arena, &all, note->meta);
     Object *tags = object_of_fields(note->arena, all.items, all.count);
@@ -316,20 +330,22 @@ static Str name_of_item(Arena *arena, Str name, size_t index)
     return join(arena, name, '.', buf_str(&digits));
 }
 
-static void flatten(Arena *arena, Leaves *leaves, Str name, Value value)
+static void flatten(Notification *note, Leaves *leaves, Str name, Value value)
 {
+    Arena *arena = note->arena;
     if (!value_is_container(value)) {
         VEC_PUSH_IN(arena, leaves, (Leaf){name, name, datum_of_json(arena, value)});
         return;
     }
     const Object *object = value.kind == VALUE_OBJECT ? value.object : NULL;
-    for (size_t i = 0; i < (object ? object->count : value.len); i++)
-        flatten(arena, leaves, object ? join(arena, name, '/', object->keys[i]) : name_of_item(arena, name, i),
+    for (size_t i = 0; i < (object ? object->count : value.len) && count_name(note, name); i++)
+        flatten(note, leaves, object ? join(arena, name, '/', object->keys[i]) : name_of_item(arena, name, i),
                 object ? object->values[i] : array_items(value)[i]);
 }
 
-static bool read_leaves(Arena *arena, GnmiEvent *event, Str name, Proto typed, Error *err)
+static bool read_leaves(Notification *note, GnmiEvent *event, Str name, Proto typed, Error *err)
 {
+    Arena *arena = note->arena;
     Datum datum;
     if (LIKELY(read_scalar(typed, &datum))) {
     } else if (typed.tag == 0 || (is_json(typed) && typed.bytes.len == 0)) {
@@ -340,7 +356,7 @@ static bool read_leaves(Arena *arena, GnmiEvent *event, Str name, Proto typed, E
             return false;
         fill_empty_leaves(&json);
         if (json.kind == VALUE_OBJECT) {
-            flatten(arena, &event->values, name, json);
+            flatten(note, &event->values, name, json);
             return true;
         }
         datum = datum_of_json(arena, json);
@@ -374,7 +390,8 @@ bool notification_event(Notification *note, GnmiEvent *event, Error *err)
     if (change->is_delete)
         VEC_PUSH_IN(note->arena, &event->deletes, name);
     Proto typed = read_value(change, &malformed);
-    return (malformed || read_leaves(note->arena, event, name, typed, err)) && check_sound(malformed, err);
+    bool is_read = (malformed || read_leaves(note, event, name, typed, err)) && check_sound(malformed, err);
+    return (count_name(note, name) || fail(err, ERR_DATA, NOTIFICATION_SWOLLEN)) && is_read;
 }
 
 bool notification_print_value(Notification *note, Buf *out, Error *err)

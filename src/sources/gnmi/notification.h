@@ -32,7 +32,14 @@ typedef struct {
     // Neighbouring updates mostly have the same keys, and then share their tags.
     Object *last_tags;
     VEC(PathPart) last_keys;
+
+    size_t excess_bytes; // of its names and tags, beyond their usual size
 } Notification;
+
+// A name is repeated in each leaf below it, and a prefix in each update, so a small message can make any amount of
+// them. Past this limit the current change fails, and no other follows.
+#define NOTIFICATION_SWOLLEN "its long names and many keys, repeated for each value, take more than 16 MiB"
+static inline bool notification_is_swollen(const Notification *note) { return note->excess_bytes > 16 * MIB; }
 
 void notification_open(Notification *note, Arena *arena, Str message, const Object *meta);
 

@@ -170,6 +170,10 @@ static void emit_events(const Passage *passage, Notification *note)
         GnmiEvent event;
         if (LIKELY(notification_event(note, &event, &err)))
             VEC_PUSH_IN(passage->arena, &events, event);
+        else if (notification_is_swollen(note))
+            feed_reject(passage->feed, STR("a notification"), note->message,
+                        NOTIFICATION_SWOLLEN "; any updates before that point were read", passage->received,
+                        passage->work);
         else
             passage_reject(passage, note, &err);
         if (events.count == COUNT(first) && !needs_whole)

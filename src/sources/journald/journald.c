@@ -3,6 +3,7 @@
 
 #include "codec/json.h"
 #include "codec/json_walk.h"
+#include "codec/quota.h"
 #include "codec/scan.h"
 
 static bool add_matches(Matches *matches, Setup *setup, const char *option, const ConfigNode *map, TextList units)
@@ -116,6 +117,8 @@ static bool take_bytes(Arena *arena, Str array, Value *text)
 {
     Buf bytes = {.arena = arena};
     JsonWalk walk = json_walk(&array);
+    if (walk.closing && array.len > 64 * KIB)
+        buf_reserve(&bytes, array.len / 2);
     for (int64_t byte; json_walk_next(&walk, &(Str){0}) && scan_number(&array, UINT8_MAX, &byte);)
         buf_add_char(&bytes, (char)byte);
     *text = value_string(buf_str(&bytes));
@@ -123,14 +126,17 @@ static bool take_bytes(Arena *arena, Str array, Value *text)
 }
 
 // A core dump, say. As an array of values, each of its bytes would take 16.
-static bool parse_long_entry(Arena *arena, Str line, Value *entry)
+static bool parse_long_entry(Arena *arena, Str line, Value *entry, Error *err)
 {
     FIELD_LIST(fields);
+    Quota quota = quota_start(arena);
     JsonWalk walk = json_walk(&line);
     for (Str name, json; json_walk_next(&walk, &name) && json_take(&line, SIZE_MAX, SIZE_MAX, &json);) {
         Value value;
-        if (!take_bytes(arena, json, &value) && !json_parse(arena, json, &value, &(Error){0}))
+        if (!take_bytes(arena, json, &value) && !json_parse(arena, json, &value, err))
             return false;
+        if (!quota_lasts(&quota))
+            return quota_fail(&quota, err);
         fields_add(arena, &fields, name, value);
     }
     *entry = value_object(object_of_fields(arena, fields.items, fields.count));
@@ -143,15 +149,18 @@ static void journald_decode(const void *self, const Batch *batch, Work *work)
         unreadable_reject(work, buf_str(&batch->bytes), batch->context);
         return;
     }
-    Error err;
     for (Str rest = buf_str(&batch->bytes), line; str_next(&rest, '\n', &line); work_checkpoint(work)) {
         Value entry;
-        bool is_json = line.len > BATCH_BYTES ? parse_long_entry(work_arena(work), line, &entry)
+        Error err;
+        err.text[0] = '\0';
+        bool is_json = line.len > BATCH_BYTES ? parse_long_entry(work_arena(work), line, &entry, &err)
                                               : json_parse(work_arena(work), line, &entry, &err);
         if (is_json && entry.kind == VALUE_OBJECT)
             emit_entry(self, entry.object, batch->received, work);
         else
-            unreadable_reject(work, line, "journalctl wrote a line that is not a JSON object");
+            unreadable_reject(work, line,
+                              quota_is_to_blame(err.text) ? err.text
+                                                          : "journalctl wrote a line that is not a JSON object");
     }
 }
 

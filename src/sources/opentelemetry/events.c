@@ -60,9 +60,10 @@ static Value make_span(Reader *in, const Context *context, const Message *span)
     return event;
 }
 
-static void add_tags(Arena *arena, FieldList *tags, const char *prefix, const Object *attributes)
+static void add_tags(Reader *in, FieldList *tags, const char *prefix, const Object *attributes)
 {
-    for (size_t i = 0; i < attributes->count; i++) {
+    Arena *arena = in->arena;
+    for (size_t i = 0; i < attributes->count && quota_lasts(&in->quota); i++) {
         Value value = attributes->values[i];
         Buf text = {.arena = arena};
         if (value.kind == VALUE_FLOAT)
@@ -88,9 +89,9 @@ static Value share(Reader *in, const Context *context, Signal signal)
                    {"attributes", object_unless_empty(scope->attributes)},
                    {"dropped_attributes_count", int_unless_zero((int64_t)number_at(scope, SCOPE_DROPPED))}));
     FIELD_LIST(tags);
-    add_tags(in->arena, &tags, "resource.", context->resource.attributes.object);
-    add_tags(in->arena, &tags, "scope.", scope->attributes.object);
-    add_tags(in->arena, &tags, "scope.", own.object);
+    add_tags(in, &tags, "resource.", context->resource.attributes.object);
+    add_tags(in, &tags, "scope.", scope->attributes.object);
+    add_tags(in, &tags, "scope.", own.object);
     return value_object(object_of_fields(in->arena, tags.items, tags.count));
 }
 
@@ -99,7 +100,7 @@ static Value explicit_buckets(Reader *in, const Message *point)
     Value counts = numbers_at(in, point, PROTO_FIXED64(HISTOGRAM_COUNTS), false);
     Value bounds = numbers_at(in, point, PROTO_FIXED64(HISTOGRAM_BOUNDS), true);
     Value buckets = array_new(in->arena, counts.len);
-    for (size_t i = 0; i < counts.len; i++)
+    for (size_t i = 0; i < counts.len && quota_lasts(&in->quota); i++)
         metric_add_bucket(in->arena, &buckets, i < bounds.len ? array_items(bounds)[i].real : INFINITY,
                           as_double(array_items(counts)[i]));
     return buckets;
@@ -113,7 +114,7 @@ static void add_exponential_side(Reader *in, const Message *point, bool is_negat
     Value counts = numbers_at(in, &side, PROTO_VARINT(BUCKETS_COUNTS), false);
     int32_t scale = (int32_t)proto_signed(number_at(point, EXPONENTIAL_SCALE));
     int64_t offset = (int32_t)proto_signed(number_at(&side, BUCKETS_OFFSET));
-    for (int64_t step = 0; step < counts.len; step++) {
+    for (int64_t step = 0; step < counts.len && quota_lasts(&in->quota); step++) {
         int64_t i = is_negative ? counts.len - 1 - step : step;
         double limit =
             is_negative ? -metric_bucket_bound(scale, offset + i) : metric_bucket_bound(scale, offset + i + 1);
@@ -144,8 +145,8 @@ static Value make_metric(Reader *in, const Context *context, const Message *poin
                        number_at(&context->data, DATA_TEMPORALITY) == TEMPORALITY_DELTA};
     if (point->attributes.object->count > 0) {
         FIELD_LIST(tags);
-        add_tags(arena, &tags, "", context->common.object);
-        add_tags(arena, &tags, "", point->attributes.object);
+        add_tags(in, &tags, "", context->common.object);
+        add_tags(in, &tags, "", point->attributes.object);
         head.tags = value_object(object_of_fields(arena, tags.items, tags.count));
     }
     double count = (double)number_at(point, POINT_COUNT), sum = double_at(point, POINT_SUM);

@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/utf8.h"
 #include "codec/json.h"
+#include "codec/json_walk.h"
 
 typedef struct Member {
     const char *name;
@@ -159,29 +160,146 @@ static bool put_value(Buf *out, const Member *member, Value value, Error *err)
            fail(err, ERR_DATA, "%s cannot be %s", member->name, json_excerpt(value).text);
 }
 
+static bool put_values(Buf *out, const Member *member, Value value, Error *err)
+{
+    size_t count = value.kind == VALUE_ARRAY ? value.len : 1;
+    for (size_t i = 0; i < count; i++)
+        if (!put_value(out, member, value.kind == VALUE_ARRAY ? array_items(value)[i] : value, err))
+            return false;
+    return true;
+}
+
 static bool put_members(Buf *out, const Member *members, const Object *object, Error *err)
 {
     for (const Member *member = members; member->name; member++) {
         const Value *value = object_get(object, key_of(str_of(member->name)));
-        size_t count = !value ? 0 : value->kind == VALUE_ARRAY ? value->len : 1;
-        for (size_t i = 0; i < count; i++)
-            if (!put_value(out, member, value->kind == VALUE_ARRAY ? array_items(*value)[i] : *value, err))
-                return false;
+        if (value && !put_values(out, member, *value, err))
+            return false;
     }
     return true;
+}
+
+// ---- A long request is walked through, and only its small parts are parsed, one at a time.
+
+enum {
+    WHOLE_BYTES = 1 << 20,
+    PART_BYTES = 64 << 10,
+    MAX_WALK_DEPTH = 10, // to a metric's point
+};
+
+typedef struct {
+    Arena *scratch;
+    Buf *out;
+    size_t max_bytes; // of `out`
+    Str whole, rest;
+    Error *err;
+} Walker;
+
+static bool walk_value(Walker *w, const Member *member, bool is_item, size_t depth);
+
+static bool refuse_damage(const Walker *w)
+{
+    return fail(w->err, ERR_DATA, "not valid JSON: it is damaged at byte %zu", w->whole.len - w->rest.len);
+}
+
+// NULL for a key that is unknown. It comes as it is written, without its quotes.
+static const Member *find_member(Walker *w, const Member *members, Str key)
+{
+    Value name;
+    if (!json_parse(w->scratch, (Str){key.ptr - 1, key.len + 2}, &name, w->err))
+        return NULL;
+    for (const Member *member = members; member && member->name; member++)
+        if (str_is(as_str(name), member->name))
+            return member;
+    return NULL;
+}
+
+static bool walk_members(Walker *w, JsonWalk *walk, const Member *members, size_t depth, size_t *known)
+{
+    for (Str key; json_walk_next(walk, &key);) {
+        const Member *member = find_member(w, members, key);
+        *known += member != NULL;
+        if (!walk_value(w, member, false, depth + 1))
+            return false;
+    }
+    return walk->is_closed || refuse_damage(w);
+}
+
+static bool walk_items(Walker *w, JsonWalk *walk, const Member *member, size_t depth)
+{
+    while (json_walk_next(walk, &(Str){0}))
+        if (!walk_value(w, member, true, depth + 1))
+            return false;
+    return walk->is_closed || refuse_damage(w);
+}
+
+// What has no member is only checked.
+static bool parse_part(Walker *w, const Member *member, bool is_item, Str text)
+{
+    Value value;
+    if (!json_parse(w->scratch, text, &value, w->err))
+        return fail_in(w->err, "%sthe value at byte %zu",
+                       quota_is_to_blame(w->err->text) ? "" : "not valid JSON: ", (size_t)(text.ptr - w->whole.ptr));
+    if (member && !(is_item ? put_value : put_values)(w->out, member, value, w->err))
+        return false;
+    arena_reset(w->scratch);
+    return w->out->len <= w->max_bytes || fail(w->err, ERR_DATA, "the request has too many numbers: " QUOTA_PROBLEM);
+}
+
+static bool walk_value(Walker *w, const Member *member, bool is_item, size_t depth)
+{
+    Str text;
+    if (json_take(&w->rest, PART_BYTES, SIZE_MAX, &text))
+        return parse_part(w, member, is_item, text);
+    bool may_enter = member && depth <= MAX_WALK_DEPTH;
+    if (may_enter && !is_item && str_starts_with(w->rest, STR("["))) {
+        JsonWalk walk = json_walk(&w->rest);
+        return walk_items(w, &walk, member, depth);
+    }
+    if (may_enter && member->type == NESTED && str_starts_with(w->rest, STR("{"))) {
+        JsonWalk walk = json_walk(&w->rest);
+        size_t begun = proto_begin(w->out, member->number);
+        bool ok = walk_members(w, &walk, member->members, depth, &(size_t){0});
+        proto_end(w->out, begun);
+        return ok;
+    }
+    return json_take(&w->rest, SIZE_MAX, SIZE_MAX, &text) ? parse_part(w, member, is_item, text) : refuse_damage(w);
+}
+
+static bool refuse_root(const Member *request, Error *err)
+{
+    return fail(err, ERR_DATA, "the body must be an object with `%s`", request->name);
+}
+
+static bool put_long_request(Arena *scratch, Buf *out, const Member *request, Str json, Error *err)
+{
+    Walker w = {scratch, out, MAX(json.len, QUOTA_BYTES), json, json, err};
+    buf_reserve(out, w.max_bytes + MIB); // so that it does not move; what is not written to takes no memory
+    JsonWalk walk = json_walk(&w.rest);
+    size_t known = 0;
+    if (walk.closing != '}')
+        return refuse_root(request, err);
+    return walk_members(&w, &walk, request, 0, &known) && (json_walk_was_whole(&walk) || refuse_damage(&w)) &&
+           (known > 0 || walk.count == 0 || refuse_root(request, err));
+}
+
+static bool put_request(Arena *scratch, Buf *out, const Member *request, Str json, Error *err)
+{
+    Value root;
+    if (!json_parse(scratch, json, &root, err))
+        return fail_in(err, "not valid JSON");
+    if (root.kind != VALUE_OBJECT ||
+        (root.object->count > 0 && !object_get(root.object, key_of(str_of(request->name)))))
+        return refuse_root(request, err);
+    return put_members(out, request, root.object, err);
 }
 
 bool otlp_from_json(Arena *arena, Signal signal, Str json, Str *protobuf, Error *err)
 {
     AUTO(arena_free) Arena scratch = {0};
-    Value root;
-    if (!json_parse(&scratch, utf8_skip_bom(json), &root, err))
-        return fail_in(err, "not valid JSON");
-    const char *key = requests[signal]->name;
-    if (root.kind != VALUE_OBJECT || (root.object->count > 0 && !object_get(root.object, key_of(str_of(key)))))
-        return fail(err, ERR_DATA, "the body must be an object with `%s`", key);
     Buf out = {.arena = arena};
-    bool ok = put_members(&out, requests[signal], root.object, err);
+    bool ok = (json.len > WHOLE_BYTES ? put_long_request : put_request)(&scratch, &out, requests[signal],
+                                                                        utf8_skip_bom(json), err);
     *protobuf = buf_str(&out);
     return ok;
 }

@@ -46,14 +46,15 @@ static NOINLINE Value read_container(Reader *in, Str bytes, bool is_map, size_t 
         return value_null();
     FieldList pairs = {0};
     Value made = array_new(in->arena, 0);
-    for (Proto list = proto_open(bytes, &in->malformed); proto_next(&list);)
+    for (Proto list = proto_open(bytes, &in->malformed); proto_next(&list) && quota_lasts(&in->quota);)
         if (list.tag == PROTO_BYTES(1) && is_map)
             read_pair(in, list.bytes, depth + 1, &pairs);
         else if (list.tag == PROTO_BYTES(1))
             array_push(in->arena, &made, read_any(in, list.bytes, depth + 1));
     if (is_map)
         made = value_object(object_of_fields(in->arena, pairs.items, pairs.count));
-    if (!in->as_text || depth > 0)
+    // An escape makes six bytes of one.
+    if (!in->as_text || depth > 0 || !quota_allows(&in->quota, 6 * bytes.len))
         return made;
     Buf text = {.arena = in->arena};
     json_print(&text, made);
@@ -63,7 +64,7 @@ static NOINLINE Value read_container(Reader *in, Str bytes, bool is_map, size_t 
 static Value read_any(Reader *in, Str bytes, size_t depth)
 {
     Value value = value_null();
-    for (Proto any = proto_open(bytes, &in->malformed); proto_next(&any);) {
+    for (Proto any = proto_open(bytes, &in->malformed); proto_next(&any) && quota_lasts(&in->quota);) {
         switch (any.tag) {
         case PROTO_BYTES(ANY_STRING): value = value_string(any.bytes); break;
         case PROTO_VARINT(ANY_BOOL): value = value_bool(any.number != 0); break;
@@ -73,7 +74,7 @@ static Value read_any(Reader *in, Str bytes, size_t depth)
         case PROTO_BYTES(ANY_MAP): value = read_container(in, any.bytes, true, depth); break;
         case PROTO_BYTES(ANY_BYTES): {
             Buf text = {.arena = in->arena};
-            if (in->as_text)
+            if (in->as_text && quota_allows(&in->quota, any.bytes.len / 3 * 4))
                 base64_encode(&text, any.bytes, BASE64_STANDARD, true);
             value = value_string(in->as_text ? buf_str(&text) : any.bytes);
             break;
@@ -92,6 +93,8 @@ void message_read(Message *message, Reader *in, Str bytes, uint32_t attributes)
     for (Proto field = proto_open(bytes, &in->malformed); proto_next(&field);) {
         uint32_t number = field.tag >> 3;
         if (field.tag == PROTO_BYTES(attributes)) {
+            if (!quota_lasts(&in->quota))
+                break;
             read_pair(in, field.bytes, 0, &pairs);
         } else if (number < MESSAGE_FIELDS && field.tag == PROTO_BYTES(number)) {
             message->bytes[number] = field.bytes;
@@ -108,7 +111,7 @@ void message_read(Message *message, Reader *in, Str bytes, uint32_t attributes)
 Str hex_at(Reader *in, const Message *m, uint32_t field)
 {
     Buf text = {.arena = in->arena};
-    if (has_bytes(m, field))
+    if (has_bytes(m, field) && (m->bytes[field].len <= 16 || quota_allows(&in->quota, 2 * m->bytes[field].len)))
         hex_encode(&text, m->bytes[field]);
     return buf_str(&text);
 }
@@ -123,11 +126,12 @@ static Value number_of(uint64_t bits, bool is_double)
 Value numbers_at(Reader *in, const Message *m, uint32_t tag, bool are_doubles)
 {
     Value numbers = array_new(in->arena, 0);
-    for (Proto field = proto_open(m->whole, &in->malformed); proto_next(&field);) {
+    for (Proto field = proto_open(m->whole, &in->malformed); proto_next(&field) && quota_lasts(&in->quota);) {
         if (field.tag == tag)
             array_push(in->arena, &numbers, number_of(field.number, are_doubles));
         else if (field.tag == PROTO_BYTES(tag >> 3))
-            for (Proto packed = proto_open(field.bytes, &in->malformed); proto_next_packed(&packed, tag);)
+            for (Proto packed = proto_open(field.bytes, &in->malformed);
+                 proto_next_packed(&packed, tag) && quota_lasts(&in->quota);)
                 array_push(in->arena, &numbers, number_of(packed.number, are_doubles));
     }
     return numbers;
@@ -140,7 +144,7 @@ Value list_at(Reader *in, const Message *m, uint32_t field, uint32_t attributes,
         return value_null();
     Value list = array_new(in->arena, 1);
     Message item;
-    for (Proto each = proto_open(m->whole, &in->malformed); proto_next(&each);) {
+    for (Proto each = proto_open(m->whole, &in->malformed); proto_next(&each) && quota_lasts(&in->quota);) {
         if (each.tag == PROTO_BYTES(field)) {
             message_read(&item, in, each.bytes, attributes);
             array_push(in->arena, &list, make(in, &item));

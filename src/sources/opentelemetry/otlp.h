@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "codec/protobuf.h"
+#include "codec/quota.h"
 #include "event/metric.h"
 
 typedef enum { SIGNAL_LOGS, SIGNAL_METRICS, SIGNAL_TRACES, SIGNAL_COUNT } Signal;
@@ -56,6 +57,7 @@ enum { EXEMPLAR_TIME = 2, EXEMPLAR_DOUBLE, EXEMPLAR_SPAN_ID, EXEMPLAR_TRACE_ID, 
 typedef struct {
     Arena *arena;
     bool as_text; // an attribute that is no string, integer or boolean becomes the text that the Collector makes of it
+    Quota quota;  // once it is spent, what is read is incomplete
     bool malformed;
 } Reader;
 

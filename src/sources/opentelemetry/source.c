@@ -29,7 +29,7 @@ typedef struct {
     Signal signal;
     Request *request;
     Work *work;
-    Reader lasting; // for what must outlive a checkpoint
+    Reader lasting; // for what must outlive a checkpoint: the resources and scopes, which share one quota
     Context context;
     Value metadata;
     LogFields extras;
@@ -49,7 +49,7 @@ static void rename_fields(const Otel *otel, Arena *arena, Event *log)
 static void take_item(Walk *walk, Str bytes, uint32_t attributes)
 {
     static const EventType types[] = {EVENT_LOG, EVENT_METRIC, EVENT_TRACE};
-    Reader in = {work_arena(walk->work), walk->shaper->as_text};
+    Reader in = {work_arena(walk->work), walk->shaper->as_text, quota_start(work_arena(walk->work))};
     Message item;
     message_read(&item, &in, bytes, attributes);
     bool is_row = walk->shaper == &collector_rows;
@@ -57,6 +57,12 @@ static void take_item(Walk *walk, Str bytes, uint32_t attributes)
                    .type = is_row ? EVENT_LOG : types[walk->signal]};
     if ((walk->lasting.malformed |= in.malformed))
         return;
+    Error err;
+    if (UNLIKELY(!quota_settle(&in.quota, &err))) {
+        error_wrap(&err, "one of OTLP's %s cannot be read", signal_names[walk->signal]);
+        unreadable_reject(walk->work, bytes, err.text);
+        return;
+    }
     if (walk->signal == SIGNAL_LOGS && !is_row)
         rename_fields(walk->otel, in.arena, &event);
     if (walk->extras.defaults && event.type == EVENT_LOG)
@@ -66,7 +72,8 @@ static void take_item(Walk *walk, Str bytes, uint32_t attributes)
 
 static bool next_in(Walk *walk, Proto *each, uint32_t field)
 {
-    while (!walk->lasting.malformed && proto_next(each))
+    Reader *in = &walk->lasting;
+    while (!in->malformed && quota_lasts(&in->quota) && !in->quota.is_spent && proto_next(each))
         if (each->tag == PROTO_BYTES(field))
             return true;
     return false;
@@ -138,6 +145,7 @@ static bool decode(const void *self, Request *request, Work *work, Error *err)
     if (!str_starts_with(request->exchange->path, STR("/opentelemetry.")))
         walk.extras.defaults = exchange_pick_headers(request->exchange, &otel->http.headers);
 
+    walk.lasting.quota = quota_start(arena);
     Context *context = &walk.context;
     EACH(resource, &walk, body, 1)
     {
@@ -147,6 +155,8 @@ static bool decode(const void *self, Request *request, Work *work, Error *err)
         EACH(scope, &walk, resource.bytes, GROUP_ITEMS)
         take_scope(&walk, scope.bytes);
     }
+    if (walk.lasting.quota.is_spent)
+        return fail(err, ERR_DATA, "the request has too much in its resources and scopes: " QUOTA_PROBLEM);
     return !walk.lasting.malformed ||
            fail(err, ERR_DATA, "the protobuf is damaged, nested over 100 deep, or not OTLP's %s",
                 signal_names[walk.signal]);
@@ -261,4 +271,5 @@ const SourceType opentelemetry_source = {
         },
     .run = otel_run,
     .decode = requests_decode,
+    .replay = unreadable_replay,
 };

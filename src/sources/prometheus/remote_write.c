@@ -1,6 +1,7 @@
 // The prometheus_remote_write source, for version 1 of the protocol.
 #include "codec/json.h"
 #include "codec/protobuf.h"
+#include "codec/quota.h"
 #include "sources/decoding/decoder.h"
 #include "sources/decoding/requests.h"
 #include "sources/prometheus/families.h"
@@ -21,8 +22,11 @@ typedef struct {
     Families families;
     Arena *arena;
     const Shape *tags; // of the series before, or NULL
-    bool malformed;
+    Quota quota;    // for a series' labels, and then for each of its histograms
+    bool malformed; // also set to stop at a spent quota
 } Writing;
+
+static inline bool may_grow(Writing *w) { return quota_lasts(&w->quota) || !(w->malformed = true); }
 
 static bool read_metadata(Writing *w, Str bytes, Error *err)
 {
@@ -73,7 +77,7 @@ static void read_numbers(Writing *w, Proto field, uint32_t tag, Numbers *numbers
 {
     Proto list = proto_open(field.tag == tag ? STR("") : field.bytes, &w->malformed);
     list.number = field.number;
-    for (bool is_lone = field.tag == tag; is_lone || proto_next_packed(&list, tag); is_lone = false)
+    for (bool is_lone = field.tag == tag; (is_lone || proto_next_packed(&list, tag)) && may_grow(w); is_lone = false)
         VEC_PUSH_IN(w->arena, numbers,
                     tag == PROTO_FIXED64(tag >> 3) ? proto_double(list.number)
                                                    : (double)proto_signed(list.number) +
@@ -105,7 +109,8 @@ static void take_histogram(Writing *w, MetricHead *head, Str bytes)
     Side negative = {0}, positive = {0};
     Numbers bounds = {0};
     head->timestamp = time_of(w, 0);
-    for (Proto in = proto_open(bytes, &w->malformed); proto_next(&in);) {
+    w->quota = quota_start(w->arena);
+    for (Proto in = proto_open(bytes, &w->malformed); proto_next(&in) && may_grow(w);) {
         uint32_t field = in.tag >> 3;
         Side *side = field <= 10 ? &negative : &positive;
         switch (in.tag) {
@@ -129,7 +134,10 @@ static void take_histogram(Writing *w, MetricHead *head, Str bytes)
         default: break;
         }
     }
-    Value buckets = array_new(w->arena, negative.counts.count + 1 + positive.counts.count);
+    size_t bucket_count = negative.counts.count + 1 + positive.counts.count;
+    if ((w->malformed |= !quota_allows(&w->quota, bucket_count * (sizeof(Object) + 4 * sizeof(Value)))))
+        return;
+    Value buckets = array_new(w->arena, bucket_count);
     const int64_t *below = indexes_of(w, &negative), *above = indexes_of(w, &positive);
     for (size_t i = negative.counts.count; i-- > 0;)
         metric_add_bucket(w->arena, &buckets, -metric_bucket_bound(schema, below[i] - 1), negative.counts.items[i]);
@@ -151,7 +159,8 @@ static MetricHead read_labels(Writing *w, Str series, Str *rest)
     MetricHead head = {0};
     FIELD_LIST(labels);
     const char *others = NULL, *field = series.ptr;
-    for (Proto in = proto_open(series, &w->malformed); proto_next(&in); field = in.at) {
+    w->quota = quota_start(w->arena);
+    for (Proto in = proto_open(series, &w->malformed); proto_next(&in) && may_grow(w); field = in.at) {
         if (in.tag != PROTO_BYTES(SERIES_LABELS)) {
             others = others ? others : field;
             continue;
@@ -216,6 +225,8 @@ static void take_series(Writing *w, Str series, Request *request)
             take_sample(w, &head, in.bytes);
         else if (in.tag == PROTO_BYTES(SERIES_HISTOGRAMS))
             take_histogram(w, &head, in.bytes);
+        if (UNLIKELY(w->families.groups.count > 0) && arena_used(&w->families.arena) > QUOTA_BYTES)
+            w->malformed = w->quota.is_spent = true;
         // A series with much history must outlast the slices that its samples fill.
         if (UNLIKELY(++taken == 64))
             head.tags = value_clone(&request->exchange->arena, head.tags);
@@ -241,6 +252,8 @@ static bool decode(const void *self, Request *request, Work *work, Error *err)
             take_series(&w, in.bytes, request);
     families_finish(&w.families);
     request->taken = w.families.emitted;
+    if (w.quota.is_spent)
+        return fail(err, ERR_DATA, "a series cannot be read: " QUOTA_PROBLEM);
     return ok && (!w.malformed || fail(err, ERR_DATA, "the protobuf is damaged, or not a WriteRequest"));
 }
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "codec/json.h"
+#include "codec/quota.h"
 #include "codec/url.h"
 #include "net/tls.h"
 
@@ -164,8 +165,11 @@ static bool exchange(PromClient *client, PromCall *call, Arena *arena, Value *da
     if (response.status == 200 && call->finish && !call->finish(call->context, &body, err))
         return false;
     Value reply;
-    if (!json_parse(arena, body, &reply, err))
+    if (!json_parse(arena, body, &reply, err)) {
+        if (quota_is_to_blame(err->text))
+            return fail(err, ERR_FATAL, "the server's reply decodes to more than the limit of 64 MiB");
         reply = value_null();
+    }
     const Value *found = reply.kind == VALUE_OBJECT ? object_get(reply.object, key_of(STR("data"))) : NULL;
     if (response.status != 200 || !found || !str_is(as_str(member(reply, "status", VALUE_STRING)), "success"))
         return explain_refusal(call, response.status, reply, body, err);

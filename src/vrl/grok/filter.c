@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "base/unicode.h"
 #include "codec/json.h"
+#include "codec/quota.h"
 #include "codec/ruby_hash.h"
 #include "codec/scan.h"
 #include "codec/url.h"
@@ -68,8 +69,15 @@ FILTER(to_null_if) { return give(value, str_eq(text, filter->texts[0]) ? value_n
 FILTER(to_lower) { return give(value, value_string(unicode_lower(arena, text))); }
 FILTER(to_upper) { return give(value, value_string(unicode_upper(arena, text))); }
 FILTER(from_percent) { return give(value, value_string(utf8_lossy(arena, percent_decode(arena, text)))); }
-FILTER(from_json) { return hit_if(json_parse(arena, text, value, err)); }
-FILTER(from_ruby) { return hit_if(ruby_hash_parse(arena, text, value, err)); }
+
+// What is too large may well have matched.
+static RegexResult hit_if_parsed(bool is_parsed, const Error *err)
+{
+    return is_parsed ? REGEX_HIT : quota_is_to_blame(err->text) ? REGEX_FAILED : REGEX_MISS;
+}
+
+FILTER(from_json) { return hit_if_parsed(json_parse(arena, text, value, err), err); }
+FILTER(from_ruby) { return hit_if_parsed(ruby_hash_parse(arena, text, value, err), err); }
 
 FILTER(from_xml)
 {

@@ -1,4 +1,5 @@
 #include "codec/json.h"
+#include "codec/quota.h"
 #include "vrl/stdlib/collection.h"
 
 #include <ctype.h>
@@ -45,6 +46,8 @@ static Value vrl_is_json(Call *call, const Value *args)
     Value parsed;
     bool is_json = json_parse(call->arena, call_key(call, args[0]), &parsed, call->err);
     arena_rewind(call->arena, mark);
+    if (!is_json && quota_is_to_blame(call->err->text))
+        return value_failed();
     return value_bool(is_json && (!is_given(args[1]) || variants[args[1].integer] & 1 << parsed.kind));
 }
 
