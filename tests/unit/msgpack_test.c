@@ -69,7 +69,8 @@ TEST(msgpack_ends_where_it_does_however_it_arrives_and_reads_back)
 
 TEST(a_msgpack_key_that_is_not_text_keeps_its_value)
 {
-    expect_json(msgpack_value((Quota[]){quota_start(scratch)}, &(Wire){STR("\x82\x07\xa1x\xc3\x01")}), "{\"7\":\"x\",\"true\":1}");
+    expect_json(msgpack_value((Quota[]){quota_start(scratch)}, &(Wire){STR("\x82\x07\xa1x\xc3\x01")}),
+                "{\"7\":\"x\",\"true\":1}");
 }
 
 TEST(msgpack_nested_without_end_is_refused)

@@ -22,8 +22,8 @@ typedef struct {
     Families families;
     Arena *arena;
     const Shape *tags; // of the series before, or NULL
-    Quota quota;    // for a series' labels, and then for each of its histograms
-    bool malformed; // also set to stop at a spent quota
+    Quota quota;       // for a series' labels, and then for each of its histograms
+    bool malformed;    // also set to stop at a spent quota
 } Writing;
 
 static inline bool may_grow(Writing *w) { return quota_lasts(&w->quota) || !(w->malformed = true); }
