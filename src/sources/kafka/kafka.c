@@ -116,7 +116,8 @@ static void on_record(rd_kafka_message_t *record, void *state)
     out->len += sizeof head;
     if (record->key)
         buf_add_bytes(out, record->key, record->key_len);
-    buf_add_bytes(out, record->payload, record->len);
+    if (record->payload)
+        buf_add_bytes(out, record->payload, record->len);
     head.headers = add_headers(out, record);
     memcpy(out->ptr + start, &head, sizeof head);
     consumer->run->next = record->offset + 1;
