@@ -80,6 +80,17 @@ def test_a_templated_table_takes_any_text_as_a_name(millrace, db, transport):
     assert [reject["event"] for reject in rejects(millrace)] == [{"id": 2}]
 
 
+def test_rows_that_are_scattered_over_many_tables_each_reach_their_own(millrace, db):
+    sink = clickhouse_sink(db.url(), "t_{{ app }}", create_table_as="(id UInt16) ENGINE Memory")
+    process = millrace.start("-c", json_into(millrace, {"out": sink}), "--threads", 1)
+    for end in (120, 240, 360):
+        process.send(lines({"id": n, "app": n % 120} for n in range(end - 120, end)))
+        wait_until(lambda end=end: db.query("EXISTS t_0") == "1" and db.count("merge('^t_')") == end, timeout=90)
+    process.wait(stdin=lines([{"id": -1, "app": 7}]).encode())
+    assert db.query("SELECT uniqExact(id) FROM merge('^t_') WHERE _table = 't_' || toString(id % 120)") == "360"
+    assert [(reject["column"], reject["value"]) for reject in rejects(millrace)] == [("id", -1)]
+
+
 def test_fields_without_a_column_are_counted_and_named_once(millrace, db):
     db.query(f"CREATE TABLE t {IDS}")
     log = load(millrace, db, lines({"id": n, "colour": "red"} for n in range(3)))

@@ -5,6 +5,10 @@
 
 enum { MAX_NAME_BYTES = 255, SPARE_TARGETS = 64 };
 
+// When a batch gives many tables a few rows each, their encoders do not stay in the cache, and the tiny blocks have to
+// be merged. It is then a third cheaper to spool the rows as they are, and let a sender encode a whole insert.
+enum { MANY_TARGETS = 100, FEW_ROWS = 32 };
+
 // One worker's rows for one table.
 typedef struct Target {
     Str destination;
@@ -106,7 +110,7 @@ static void flush_generic(Encoder *encoder, Target *target, Work *work)
     work_block(work, (LaneName){target->destination, GENERIC_VARIANT},
                block_compress(&encoder->frames, buf_str(&target->generic), target->generic_rows));
     target->generic_rows = 0;
-    buf_clear(&target->generic, 0);
+    buf_clear(&target->generic, 4 * KIB);
 }
 
 // A block is never cut once it is spooled, so none may be larger than an insert.
@@ -119,7 +123,8 @@ static bool is_full(const ClickHouse *ch, size_t rows, size_t bytes)
 static bool add_row(ClickHouse *ch, Encoder *encoder, Target *target, const Row *row, Work *work, ChFault *fault)
 {
     bool may_add_columns = ch->add_columns == SWITCH_ON;
-    if (LIKELY(target->native)) {
+    encoder->rows++;
+    if (LIKELY(target->native && !encoder->is_scattered)) {
         bool refuse_unknown = may_add_columns || ch->skip_unknown_fields == SWITCH_OFF;
         if (LIKELY(row_encode(ch, target->destination, target->schema, target->native, row, refuse_unknown,
                               work_arena(work), fault))) {
@@ -213,7 +218,8 @@ void clickhouse_finish(void *self, void *state, Work *work)
             flush_generic(encoder, target, work);
         target->is_in_use = false;
     }
-    encoder->in_use.count = 0;
+    encoder->is_scattered = encoder->in_use.count >= MANY_TARGETS && encoder->rows < FEW_ROWS * encoder->in_use.count;
+    encoder->in_use.count = encoder->rows = 0;
     buf_clear(&encoder->frames, 4 * MIB);
 }
 

@@ -160,6 +160,8 @@ typedef struct {
     CubeEncoder *cube;
     Map targets;
     VEC(struct Target *) in_use; // in this batch
+    size_t rows;                 // in this batch
+    bool is_scattered;           // the last batch was
     Buf frames;
 } Encoder;
 
