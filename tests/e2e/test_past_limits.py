@@ -89,6 +89,12 @@ def test_a_config(millrace, make, words):
     assert words in millrace.run("validate", "--no-environment", millrace.config(text, name), code=78).stderr
 
 
+@pytest.mark.parametrize("options", [None, {}])
+def test_a_processor_that_millrace_lacks(millrace, options):
+    _, text = gnmi_processors({"p": {"trigger": options}})
+    assert "trigger is not supported" in millrace.run("validate", millrace.config(text), code=78).stderr
+
+
 @cases(
     size=(lambda: "1\n" * 3 * MIB, "limit of 4.0 MiB"),
     brackets=(lambda: nested("[", "", "]"), "nests more than 1000"),

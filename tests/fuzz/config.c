@@ -185,8 +185,9 @@ void seed_gnmi_processor(void)
         "ieeefloat32: {value_names: [m]}\nP8AAAA==",
         "date_string: {value_names: [m], precision: ms, format: 'Mon 2006-01-02 15:04:05.999 MST', location: UTC}\n17",
         "time_epoch: {value_names: [m], precision: ns, format: '2006-01-02T15:04:05Z07:00'}\n2024-02-29T01:02:03Z",
-        "strings: {values: [.], transforms: [split: {apply_on: value, split_on: /, ignore_first: 1, ignore_last: 1}, "
-        "replace: {apply_on: value, old: (b), new: $1$1}, title: {apply_on: value}]}\na/b/c",
+        "strings: {values: [.], transforms: [split: {apply_on: value, split_on: /, ignore_last: 1}]}\na/b",
+        "trigger:\n",
+        "strings: {values: [.], transforms: [replace: {apply_on: value, old: (b), new: $1$1}]}\na/b/c",
         "extract_tags: {values: ['(?P<a>\\w+)-(?P<b>\\d*)'], overwrite: true}\neth-0",
         "add_tag: {condition: '.values.m | test(\"a\")', add: {t: v}}\na",
         "value_tag_v2: {value_name: m, tag_name: t, consume: true}\na",

@@ -124,20 +124,23 @@ Processor *processor_new(const Builder *outer, const ConfigNode *name)
     builder.depth++;
     if (!parse(&builder, definition, processor_options, &(const ConfigNode *){0}))
         return NULL;
-    for (size_t i = 0; i < COUNT(types); i++) {
-        if (strcmp(processor_options[i].name, builder.node->key) != 0)
-            continue;
-        const ProcessorType *type = types[i];
-        Processor *processor = ARENA_NEW(arena, Processor);
-        *processor = (Processor){type, arena_zeroed(arena, type->size), outer->setup->id, builder.name};
-        VEC_PUSH_IN(arena, &builder.chain->all, processor);
-        builder.chain->needs_whole |= type->needs_whole;
-        builder.chain->has_memory |= type->has_memory;
-        if (parse(&builder, builder.node, type->options, processor->self) &&
-            (!type->prepare || type->prepare(processor->self, &builder)))
-            return processor;
+    const Option *named = processor_options;
+    while (strcmp(named->name, builder.node->key) != 0)
+        named++;
+    if (named->type == OPT_REFUSED) { // without options, it has passed for absent
+        report_error(outer->setup->report, builder.node->key_place, "%s.%s is not supported: %s", builder.name,
+                     named->name, named->help);
+        return NULL;
     }
-    return NULL;
+    const ProcessorType *type = types[named - processor_options];
+    Processor *processor = ARENA_NEW(arena, Processor);
+    *processor = (Processor){type, arena_zeroed(arena, type->size), outer->setup->id, builder.name};
+    VEC_PUSH_IN(arena, &builder.chain->all, processor);
+    builder.chain->needs_whole |= type->needs_whole;
+    builder.chain->has_memory |= type->has_memory;
+    bool ok = parse(&builder, builder.node, type->options, processor->self) &&
+              (!type->prepare || type->prepare(processor->self, &builder));
+    return ok ? processor : NULL;
 }
 
 Chain *chain_new(Setup *setup, const ConfigNode *definitions, const ConfigNode *names)
