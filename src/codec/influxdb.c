@@ -2,7 +2,7 @@
 
 #include "codec/quota.h"
 #include "codec/scan.h"
-#include "event/object.h"
+#include "event/metric.h"
 
 // Ends at white space or `stop`, unless that has a backslash before it.
 static Str read_name(Arena *arena, Str *rest, char stop, const char *escapes)
@@ -61,8 +61,7 @@ static bool read_fields(Quota *quota, Str *rest, FieldList *numbers, Error *err)
 static bool read_line(Quota *quota, Str *rest, int64_t per_second, Value *metrics, Error *err)
 {
     Arena *arena = quota->arena;
-    Field metric[5] = {{STR("name")}, {STR("gauge")}, {STR("kind"), value_string(STR("absolute"))}};
-    size_t count = 3;
+    MetricHead head = {0};
     Str measurement = read_name(arena, rest, ',', "  ,,\\\\");
     if (measurement.len == 0)
         return fail(err, ERR_DATA, "the measurement has no name");
@@ -76,7 +75,7 @@ static bool read_line(Quota *quota, Str *rest, int64_t per_second, Value *metric
             return quota_fail(quota, err);
     }
     if (pairs.count > 0)
-        metric[count++] = (Field){STR("tags"), value_object(object_of_fields(arena, pairs.items, pairs.count))};
+        head.tags = value_object(object_of_fields(arena, pairs.items, pairs.count));
 
     pairs.count = 0;
     scan_while(rest, is_blank);
@@ -89,7 +88,7 @@ static bool read_line(Quota *quota, Str *rest, int64_t per_second, Value *metric
         return fail(err, ERR_DATA, "%s is not a count of %s", quoted(time).text,
                     per_second == NANOS_PER_SECOND ? "nanoseconds" : "the units of `precision`");
     if (time.len > 0)
-        metric[count++] = (Field){STR("timestamp"), value_timestamp(timestamp_from_units(units, per_second))};
+        head.timestamp = value_timestamp(timestamp_from_units(units, per_second));
 
     VEC_EACH (field, &pairs) {
         size_t len = measurement.len + 1 + field->key.len;
@@ -99,9 +98,8 @@ static bool read_line(Quota *quota, Str *rest, int64_t per_second, Value *metric
         memcpy(name, measurement.ptr, measurement.len);
         name[measurement.len] = '_';
         memcpy(name + measurement.len + 1, field->key.ptr, field->key.len);
-        metric[0].value = value_string((Str){name, len});
-        metric[1].value = value_object(object_of_fields(arena, &(Field){STR("value"), field->value}, 1));
-        array_push(arena, metrics, value_object(object_of_fields(arena, metric, count)));
+        head.name = (Str){name, len};
+        array_push(arena, metrics, metric_gauge(arena, &head, field->value.real));
     }
     return true;
 }
