@@ -1,5 +1,6 @@
 #include "codec/cbor.h"
 
+#include "codec/quota.h"
 #include "event/object.h"
 
 #include <cbor.h>
@@ -61,6 +62,7 @@ static const struct cbor_callbacks callbacks = {
 typedef struct {
     Arena *arena;
     Str rest;
+    Quota quota;
     const char *refusal;
 } Reader;
 
@@ -95,7 +97,7 @@ static bool read_item(Reader *in, Head head, size_t depth, Value *value)
     Value items = array_new(in->arena, head.type == HEAD_ARRAY ? MIN(head.count, 16) : 0), item, key;
     for (uint64_t i = 0; head.ends_at_break || i < head.count; i++) {
         Head next;
-        if (!read_head(in, &next))
+        if (!quota_lasts(&in->quota) || !read_head(in, &next))
             return false;
         if (head.ends_at_break && next.type == HEAD_BREAK)
             break;
@@ -121,9 +123,10 @@ static bool read_item(Reader *in, Head head, size_t depth, Value *value)
 
 bool cbor_parse(Arena *arena, Str bytes, Value *value, Error *err)
 {
-    Reader in = {.arena = arena, .rest = bytes};
+    Reader in = {.arena = arena, .rest = bytes, .quota = quota_start(arena)};
     Head head;
     if (!read_head(&in, &head) || !read_item(&in, head, 0, value))
-        return fail(err, ERR_DATA, "bad CBOR at byte %zu: %s", bytes.len - in.rest.len, in.refusal);
+        return quota_settle(&in.quota, err) &&
+               fail(err, ERR_DATA, "bad CBOR at byte %zu: %s", bytes.len - in.rest.len, in.refusal);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "codec/cef.h"
 
 #include "base/unicode.h"
+#include "codec/quota.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -55,7 +56,10 @@ static Str read_value(Str *rest, bool is_strict)
 
 static bool read_extension(Arena *arena, Str rest, bool is_strict, FieldList *fields, Error *err)
 {
+    Quota quota = quota_start(arena);
     for (Str ahead = rest, key; read_key(&ahead, &key); rest = ahead) {
+        if (!quota_lasts(&quota))
+            return quota_fail(&quota, err);
         Str text = read_value(&ahead, is_strict);
         while (ahead.len == 0 && str_ends_with(text, STR(" ")))
             text.len--;

@@ -34,12 +34,13 @@ static Str read_quoted(Arena *arena, Str *rest, CsvSyntax syntax)
     }
 }
 
-Value csv_parse_cells(Arena *arena, Str text, CsvSyntax syntax)
+Value csv_parse_cells(Quota *quota, Str text, CsvSyntax syntax)
 {
+    Arena *arena = quota->arena;
     Str rest = utf8_skip_bom(text);
     scan_while(&rest, is_line_end);
     Value row = array_new(arena, 16);
-    for (bool more = rest.len > 0; more; more = scan_char(&rest, syntax.delimiter)) {
+    for (bool more = rest.len > 0; more; more = scan_char(&rest, syntax.delimiter) && quota_lasts(quota)) {
         while (syntax.trims && rest.len > 0 && is_blank(rest.ptr[0]) && rest.ptr[0] != syntax.delimiter)
             scan_bytes(&rest, 1);
         bool is_quoted = scan_char(&rest, syntax.quote);

@@ -1,6 +1,7 @@
 // csv.h: the row of CSV that one event holds. Whole files go through libcsv instead.
 #pragma once
 
+#include "codec/quota.h"
 #include "event/value.h"
 
 typedef struct {
@@ -9,8 +10,4 @@ typedef struct {
 } CsvSyntax;
 
 // The first row, as an array of strings. Any text is a row: a quote in the wrong place stands for itself.
-Value csv_parse_cells(Arena *arena, Str text, CsvSyntax syntax);
-static inline Value csv_parse_row(Arena *arena, Str text, char delimiter)
-{
-    return csv_parse_cells(arena, text, (CsvSyntax){delimiter, '"'});
-}
+Value csv_parse_cells(Quota *quota, Str text, CsvSyntax syntax);

@@ -1,6 +1,7 @@
 #include "codec/key_value.h"
 
 #include "base/unicode.h"
+#include "codec/quota.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -120,7 +121,10 @@ bool key_value_parse(Arena *arena, Str line, const KeyValueSyntax *syntax, Value
     FIELD_LIST(fields);
     Reader in = {arena, syntax, line, line.ptr, line.ptr};
     Str unread = line;
+    Quota quota = quota_start(arena);
     while (read_pair(&in, &fields)) {
+        if (!quota_lasts(&quota))
+            return quota_fail(&quota, err);
         unread = in.rest;
         if (!skip_delimiter(&in.rest, syntax->separator))
             break;

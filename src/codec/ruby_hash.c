@@ -1,6 +1,7 @@
 #include "codec/ruby_hash.h"
 
 #include "base/unicode.h"
+#include "codec/quota.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -9,6 +10,7 @@
 typedef struct {
     Arena *arena;
     Str rest;
+    Quota quota;
     size_t depth;
 } Reader;
 
@@ -75,6 +77,8 @@ static bool read_literal(Reader *in, Value *value)
 
 static bool read_value(Reader *in, Value *value)
 {
+    if (!quota_lasts(&in->quota))
+        return false;
     bool is_hash = skip_mark(in, '{');
     if (is_hash || scan_char(&in->rest, '[')) {
         if (++in->depth > VALUE_MAX_DEPTH || !(is_hash ? read_hash(in, value) : read_array(in, value)))
@@ -93,9 +97,11 @@ static bool read_value(Reader *in, Value *value)
 
 bool ruby_hash_parse(Arena *arena, Str text, Value *object, Error *err)
 {
-    Reader in = {.arena = arena, .rest = text};
+    Reader in = {.arena = arena, .rest = text, .quota = quota_start(arena)};
     if (next_is(text, '{') && read_value(&in, object) && unicode_trim(in.rest).len == 0)
         return true;
+    if (!quota_settle(&in.quota, err))
+        return false;
     if (in.depth > VALUE_MAX_DEPTH)
         return fail(err, ERR_DATA, "the hash is nested more than %d deep", VALUE_MAX_DEPTH);
     return fail(err, ERR_DATA, "not a Ruby hash, from %s on", quoted(in.rest).text);

@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "base/unicode.h"
+#include "codec/quota.h"
 #include "codec/scan.h"
 
 #include <arpa/inet.h>
@@ -251,9 +252,11 @@ static Str decode_query_text(Arena *arena, Str text)
     return utf8_lossy(arena, percent_decode(arena, text));
 }
 
-void query_parse(Arena *arena, Str query, FieldList *pairs)
+bool query_parse(Arena *arena, Str query, FieldList *pairs, Error *err)
 {
-    for (Str pair, key; str_next(&query, '&', &pair);)
+    Quota quota = quota_start(arena);
+    for (Str pair, key; str_next(&query, '&', &pair) && quota_lasts(&quota);)
         if (str_next(&pair, '=', &key))
             fields_add(arena, pairs, decode_query_text(arena, key), value_string(decode_query_text(arena, pair)));
+    return quota_settle(&quota, err);
 }

@@ -15,4 +15,4 @@ typedef struct {
 bool url_parse(Arena *arena, Str text, Url *url, Error *err);
 
 // Adds the pairs of "a=1&b=x+y" in their order, as valid UTF-8. A key alone has the value "".
-void query_parse(Arena *arena, Str query, FieldList *pairs);
+bool query_parse(Arena *arena, Str query, FieldList *pairs, Error *err); // fails only past the quota

@@ -1,5 +1,6 @@
 #include "codec/xml.h"
 
+#include "codec/quota.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     bool is_in_text;
     Element open[VALUE_MAX_DEPTH];
     size_t depth;
+    Quota quota;
     const char *refusal;
 } Builder;
 
@@ -77,6 +79,9 @@ static void count_child(Builder *b)
 {
     end_text(b);
     b->open[b->depth].children++;
+    // The fields grow by doubling, in the scratch.
+    if (!quota_allows(&b->quota, b->fields.count * 2 * sizeof(Field)))
+        refuse(b, QUOTA_PROBLEM);
 }
 
 static Str key_of_name(Builder *b, Str prefix, const char *name)
@@ -98,6 +103,8 @@ static void on_start(void *builder, const char *name, const char **attributes)
 {
     Builder *b = builder;
     count_child(b);
+    if (b->refusal)
+        return;
     if (b->depth + 1 == COUNT(b->open)) {
         refuse(b, "elements are nested too deep");
         return;
@@ -189,7 +196,11 @@ bool xml_parse(Arena *arena, Str text, const XmlOptions *options, Value *object,
 {
     AUTO(arena_free) Arena scratch = {0};
     arena_add_chunk(&scratch, 16 * KIB);
-    Builder b = {.arena = arena, .scratch = &scratch, .options = options, .text = {.arena = &scratch}};
+    Builder b = {.arena = arena,
+                 .scratch = &scratch,
+                 .options = options,
+                 .text = {.arena = &scratch},
+                 .quota = quota_start(arena)};
     b.parser = parser_for(&b);
     if (options->trims)
         text = without_space_between_tags(&scratch, text);

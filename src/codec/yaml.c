@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/utf8.h"
+#include "codec/quota.h"
 #include "codec/scan.h"
 #include "event/object.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     yaml_event_t event;
     Map anchors; // of Node
     size_t aliased_bytes_left;
+    Quota quota;
     Error *err;
 } Reader;
 
@@ -131,6 +133,8 @@ static bool read_node(Reader *in, size_t depth, bool is_key, Node *node);
 static bool read_child(Reader *in, size_t depth, bool is_key, Node *parent, Value *value)
 {
     Node child;
+    if (!quota_lasts(&in->quota))
+        return quota_fail(&in->quota, in->err);
     if (!read_node(in, depth + 1, is_key, &child))
         return false;
     parent->size += child.size;
@@ -212,7 +216,9 @@ static bool pass_document_edge(Reader *in)
 
 bool yaml_parse(Arena *arena, Str text, Value *value, Error *err)
 {
-    AUTO(reader_free) Reader in = {.arena = arena, .aliased_bytes_left = MAX(100 * text.len, 64 * KIB), .err = err};
+    AUTO(reader_free)
+    Reader in = {
+        .arena = arena, .aliased_bytes_left = MAX(100 * text.len, 64 * KIB), .quota = quota_start(arena), .err = err};
     if (!yaml_parser_initialize(&in.parser))
         return fail(err, ERR_DATA, "out of memory");
     text = utf8_skip_bom(text);

@@ -45,7 +45,8 @@ static bool decode(const void *self, Request *request, Work *work, Error *err)
     fields.values[FIELD_PATH] = value_string(exchange->path);
     fields.defaults = exchange_pick_headers(exchange, &s->headers);
     FIELD_LIST(parameters);
-    query_parse(&exchange->arena, exchange->query, &parameters);
+    if (!query_parse(&exchange->arena, exchange->query, &parameters, err))
+        return false;
     fields.overrides = pick_fields(&exchange->arena, &parameters, &s->query_parameters, false);
     if (s->decoder.decoding.codec == CODEC_INFLUXDB && !read_precision(&parameters, &fields.time_units, err))
         return false;

@@ -215,9 +215,41 @@ def test_a_series_of_remote_write(millrace, make):
     stop_within_budget(process)
 
 
-def test_parse_json(millrace):
-    event = json.dumps({"s": "[%s0]" % ("0," * 3_000_000)})
-    assert LIMIT in millrace.run("vrl", "parse_json!(.s)", stdin=event, code=None).stderr
+SWELLING = {
+    "parse_json!(s)": (b"[", b"0,", b"0]"),
+    "is_json(s)": (b"[", b"0,", b"0]"),
+    'parse_groks!(s, ["%{notSpace:a:json}"])': (b"[", b"0,", b"0]"),
+    "parse_yaml!(s)": (b"[", b"0,", b"0]"),
+    "parse_xml!(s)": (b"<a>", b"<b/>", b"</a>"),
+    "parse_cbor!(s)": (b"\x9f", b"\0", b"\xff"),
+    "parse_ruby_hash!(s)": (b"{a: [", b"0,", b"0]}"),
+    "parse_csv!(s)": (b"", b",", b""),
+    "parse_logfmt!(s)": (b"", b"a ", b"a"),
+    "parse_cef!(s)": (b"CEF:0|a|b|c|d|e|f|", b"a= ", b"a=1"),
+    "parse_query_string(s)": (b"", b"a&", b""),
+    "parse_url!(s)": (b"a://b?", b"a&", b""),
+    "parse_tokens(s)": (b"", b"a ", b""),
+    "split_path(s)": (b"", b"a/", b""),
+    "to_entries(chunks(s, 2))": (b"", b"a", b""),
+    "tag_types_externally(chunks(s, 2))": (b"", b"a", b""),
+}
+
+
+@pytest.mark.parametrize("call", SWELLING)
+def test_a_vrl_function_fails_before_it_has_swollen(millrace, call):
+    opening, unit, closing = SWELLING[call]
+    port = free_port()
+    config = {
+        "sources": {"in": {"type": "http_server", "address": f"127.0.0.1:{port}"}},
+        "transforms": {"t": {"type": "remap", "inputs": ["in"], "source": f"s = string!(.message)\n.a = {call}"}},
+        "sinks": {"out": {"type": "blackhole", "inputs": ["t"]}},
+    }
+    config["transforms"]["t"]["drop_on_error"] = True
+    process = millrace.start("run", "-c", millrace.config(config))
+    process.wait_for("listening on")
+    assert post(port, opening + many(unit, 10 * MIB) + closing)[0] == 200
+    wait_until(lambda: LIMIT in process.stderr or "128.0 MiB of memory" in process.stderr, "the failure")
+    stop_within_budget(process)
 
 
 def element(name, keys=0):

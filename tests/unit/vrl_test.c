@@ -178,3 +178,43 @@ TEST(a_write_from_the_end_of_an_array_leaves_its_first_item_as_vrl_types_it)
 {
     expect_json(run("a = keys(.); a[-2] = \"x\"; upcase(a[0])").result, "\"X\"");
 }
+
+static void expect_charset(const char *function, const char *charset, const char *given, const char *wanted)
+{
+    const char *program = strcmp(function, "decode") == 0
+                              ? arena_format(scratch, "decode_charset!(decode_base16!(\"%s\"), \"%s\")", given, charset)
+                              : arena_format(scratch, "encode_base16(encode_charset!(\"%s\", \"%s\"))", given, charset);
+    expect_json(run(program).result, arena_format(scratch, "\"%s\"", wanted));
+}
+
+TEST(character_sets_are_the_encoding_standards_where_glibc_has_others)
+{
+    expect_charset("decode", "koi8-u", "aebe", "ўЎ");
+    expect_charset("encode", "koi8-u", "ўЎ", "aebe");
+    expect_charset("decode", "x-mac-cyrillic", "ff", "€");
+    expect_charset("decode", "gbk", "d6d09439fc3680", "中😀€");
+    expect_charset("decode", "euc-jp", "fce2b6b6f9f5ada1", "髙橋﨑①");
+    expect_charset("encode", "euc-jp", "あé", "a4a226233233333b");
+    expect_charset("decode", "iso-2022-jp", "1b284931321b2842", "ｱｲ");
+}
+
+TEST(a_bad_character_is_marked_and_leaves_the_next_alone)
+{
+    expect_charset("decode", "shift_jis", "81ad82a0", "\ufffdあ");
+    expect_charset("decode", "shift_jis", "8122", "\ufffd\\\"");
+    expect_charset("decode", "euc-kr", "a2e8b0a1a2e8", "\ufffd가\ufffd");
+    expect_charset("decode", "euc-jp", "892e", "\ufffd.");
+}
+
+TEST(a_sigma_that_ends_a_prefix_need_not_end_a_word)
+{
+    expect_json(run("starts_with(\"ΑΣΑ\", \"ΑΣ\", case_sensitive: false)").result, "true");
+    expect_json(run("starts_with(\"ΟΔΟΣ 1\", \"οδοσ\", case_sensitive: false)").result, "true");
+    expect_json(run("starts_with(\"ΑΣΑ\", \"ασβ\", case_sensitive: false)").result, "false");
+}
+
+TEST(an_assertion_that_holds_ignores_the_kind_of_its_message)
+{
+    expect_json(run_on("assert!(true, .m) && assert_eq!(1, 1, .m)", from_json("{\"m\": 7}")).result, "true");
+    expect_contains(problem_of("assert!(false, .m)", "{\"m\": 707}"), "707");
+}

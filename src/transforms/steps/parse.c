@@ -111,7 +111,10 @@ typedef struct {
 static Value run_csv(Call *call, const Value *args)
 {
     const Csv *o = call->prepared;
-    Value row = csv_parse_cells(call->arena, as_str(args[0]), (CsvSyntax){*o->separator, *o->quote, o->trim});
+    Quota quota = quota_start(call->arena);
+    Value row = csv_parse_cells(&quota, as_str(args[0]), (CsvSyntax){*o->separator, *o->quote, o->trim});
+    if (!quota_settle(&quota, call->err))
+        return value_failed();
     if (row.len < o->target_fields.count && !as_bool(args[1]))
         return call_fail(call, "%s has %u cells, not %zu", quoted(as_str(args[0])).text, row.len,
                          o->target_fields.count);
@@ -301,7 +304,7 @@ const Processor parse_processors[] = {
         OPTION_IN_PLACE(Document), ADD_TO_ROOT),
     PROCESSOR(csv, Csv, "Reads a row of CSV. One with too few cells fails, unless `ignore_missing` is set.",
         OPTION_FIELD(Csv),
-        OPTION(Csv, target_fields, OPT_TEXTS, NULL, "Fields for the cells, in order.", .required = true),
+        OPTION(Csv, target_fields, OPT_TEXTS, NULL, "FieldList for the cells, in order.", .required = true),
         OPTION(Csv, separator, OPT_TEXT, ",", "The character between cells."),
         OPTION(Csv, quote, OPT_TEXT, "\"", "The character around a cell."),
         OPTION(Csv, trim, OPT_BOOL, "false", "Remove blanks outside quotes."),

@@ -83,14 +83,15 @@ FILTER(from_xml)
 {
     static const XmlOptions options = {
         .trims = true, .keeps_attributes = true, .attribute_prefix = STR_INIT(""), .text_key = STR_INIT("value")};
-    return hit_if(xml_parse(arena, text, &options, value, err));
+    return hit_if_parsed(xml_parse(arena, text, &options, value, err), err);
 }
 
 FILTER(from_query)
 {
     FIELD_LIST(pairs);
     scan_char(&text, '?');
-    query_parse(arena, text, &pairs);
+    if (!query_parse(arena, text, &pairs, err))
+        return REGEX_FAILED;
     size_t kept = 0;
     VEC_EACH (pair, &pairs)
         if (pair->value.len > 0)

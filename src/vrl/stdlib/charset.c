@@ -1,6 +1,7 @@
 // Character sets by the labels of the WHATWG Encoding Standard, and the encoded words of mail headers.
 #include "base/encoding.h"
 #include "base/thread.h"
+#include "codec/scan.h"
 #include "vrl/stdlib/text.h"
 
 #include <errno.h>
@@ -10,14 +11,15 @@
 typedef struct {
     const char *name; // for iconv
     const char *labels;
-    bool is_multibyte;
+    enum { SINGLE_BYTES, UNICODE, STATEFUL, PAIRS, GB, EUC_JP, SHIFT_JIS } family;
+    const char *decoder; // if not `name`: the standard reads more than it writes
 } Charset;
 
 // "#" stands for each way of writing "iso-8859-".
 static const Charset charsets[] = {
-    {"UTF-8", "utf-8 utf8 unicode-1-1-utf-8 unicode11utf8 unicode20utf8 x-unicode20utf8", true},
-    {"UTF-16LE", "utf-16le utf-16 ucs-2 unicode unicodefeff csunicode iso-10646-ucs-2", true},
-    {"UTF-16BE", "utf-16be unicodefffe", true},
+    {"UTF-8", "utf-8 utf8 unicode-1-1-utf-8 unicode11utf8 unicode20utf8 x-unicode20utf8", UNICODE},
+    {"UTF-16LE", "utf-16le utf-16 ucs-2 unicode unicodefeff csunicode iso-10646-ucs-2", UNICODE},
+    {"UTF-16BE", "utf-16be unicodefffe", UNICODE},
     {"CP1252", "windows-1252 cp1252 x-cp1252 #1 #1:1987 latin1 l1 csisolatin1 iso-ir-100 cp819 ibm819 ascii us-ascii "
                "ansi_x3.4-1968"},
     {"ISO-8859-2", "#2 #2:1987 latin2 l2 csisolatin2 iso-ir-101"},
@@ -46,14 +48,15 @@ static const Charset charsets[] = {
     {"CP1256", "windows-1256 cp1256 x-cp1256"},
     {"CP1257", "windows-1257 cp1257 x-cp1257"},
     {"CP1258", "windows-1258 cp1258 x-cp1258"},
-    {"GBK", "gbk x-gbk gb2312 gb_2312 gb_2312-80 chinese csgb2312 csiso58gb231280 iso-ir-58", true},
-    {"GB18030", "gb18030", true},
-    {"BIG5-HKSCS", "big5 big5-hkscs cn-big5 csbig5 x-x-big5", true},
-    {"EUC-JP-MS", "euc-jp x-euc-jp cseucpkdfmtjapanese", true},
-    {"ISO-2022-JP", "iso-2022-jp csiso2022jp", true},
-    {"CP932", "shift_jis shift-jis sjis x-sjis ms932 ms_kanji windows-31j csshiftjis", true},
+    {"GBK", "gbk x-gbk gb2312 gb_2312 gb_2312-80 chinese csgb2312 csiso58gb231280 iso-ir-58", GB, "GB18030"},
+    {"GB18030", "gb18030", GB},
+    {"BIG5-HKSCS", "big5 big5-hkscs cn-big5 csbig5 x-x-big5", PAIRS},
+    {"EUC-JP-MS", "euc-jp x-euc-jp cseucpkdfmtjapanese", EUC_JP},
+    {"ISO-2022-JP", "iso-2022-jp csiso2022jp", STATEFUL, "ISO-2022-JP-2"},
+    {"CP932", "shift_jis shift-jis sjis x-sjis ms932 ms_kanji windows-31j csshiftjis", SHIFT_JIS},
     {"CP949",
-     "euc-kr windows-949 korean ks_c_5601-1987 ks_c_5601-1989 ksc5601 ksc_5601 cseuckr csksc56011987 iso-ir-149", true},
+     "euc-kr windows-949 korean ks_c_5601-1987 ks_c_5601-1989 ksc5601 ksc_5601 cseuckr csksc56011987 iso-ir-149",
+     PAIRS},
 };
 
 static const Charset *const utf8 = &charsets[0], *const utf16le = &charsets[1], *const utf16be = &charsets[2];
@@ -146,8 +149,15 @@ static void skip_unencodable(iconv_t converter, Str *in, Buf *out)
 
 enum { HALF = 0x80 };
 
-static wchar_t *read_upper_half(iconv_t decoder)
+static wchar_t *read_upper_half(const Charset *charset, iconv_t decoder)
 {
+    // Where the standard differs from glibc.
+    static const struct {
+        const char *name;
+        uint8_t byte;
+        wchar_t code;
+    } amendments[] = {{"KOI8-U", 0xae, 0x45e},     {"KOI8-U", 0xbe, 0x40e},        {"MACINTOSH", 0xc6, 0x2206},
+                      {"MACINTOSH", 0xf0, 0xf8ff}, {"MAC-CYRILLIC", 0xff, 0x20ac}, {"CP1255", 0xca, 0x5ba}};
     wchar_t *half = mem_alloc(HALF * sizeof *half);
     AUTO(buf_free) Buf text = {0};
     for (uint32_t byte = HALF; byte < 2 * HALF; byte++, text.len = 0) {
@@ -157,6 +167,9 @@ static wchar_t *read_upper_half(iconv_t decoder)
             utf8_decode(buf_str(&text), &code);
         half[byte - HALF] = (wchar_t)code;
     }
+    for (size_t i = 0; i < COUNT(amendments); i++)
+        if (strcmp(amendments[i].name, charset->name) == 0)
+            half[amendments[i].byte - HALF] = amendments[i].code;
     return half;
 }
 
@@ -179,32 +192,136 @@ static void convert_by_table(Buf *out, const wchar_t *half, bool encoding, Str i
     }
 }
 
+// NULL if the C library has none.
+static iconv_t converter_for(const Charset *charset, bool encoding)
+{
+    iconv_t *converter = &thread_recent()->converters[charset - charsets][encoding];
+    if (!*converter) {
+        iconv_t opened = encoding ? iconv_open(charset->name, "UTF-8")
+                                  : iconv_open("UTF-8", charset->decoder ? charset->decoder : charset->name);
+        *converter = (intptr_t)opened == -1 ? NULL : opened;
+    }
+    return *converter;
+}
+
+// ---- Where iconv() stumbles or parts from the standard, a text is converted again, a character at a time.
+
+// How many bytes the standard takes for one character, be it sound or not. It never swallows ASCII in an error.
+static size_t character_len(const Charset *charset, Str in)
+{
+    const uint8_t *at = (const uint8_t *)in.ptr;
+    bool leads = charset->family == SHIFT_JIS ? at[0] > 0x80 && at[0] <= 0xfc && (at[0] < 0xa0 || at[0] >= 0xe0)
+                 : charset->family == EUC_JP  ? (at[0] | 1) == 0x8f || (at[0] > 0xa0 && at[0] < 0xff)
+                                              : at[0] > 0x80 && at[0] < 0xff;
+    if (!leads || in.len == 1)
+        return 1;
+    if (charset->family == EUC_JP && at[0] == 0x8f && at[1] > 0xa0 && at[1] < 0xff)
+        return MIN(in.len, 3);
+    return charset->family == GB && in.len >= 4 && is_digit(in.ptr[1]) && at[2] > 0x80 && is_digit(in.ptr[3]) ? 4 : 2;
+}
+
+// glibc's EUC-JP passes control characters, and has private ones in the rows that the standard fills as Windows does.
+static bool may_be_foreign_to_euc_jp(Str text) { return scan_find(text, '\xc2') || scan_find(text, '\xee'); }
+
+static bool decode_character(const Charset *charset, Str bytes, Buf *out)
+{
+    const uint8_t *at = (const uint8_t *)bytes.ptr;
+    if (at[0] == 0x80 && (charset->family == GB || charset->family == SHIFT_JIS)) {
+        utf8_encode(out, charset->family == GB ? 0x20ac : 0x80);
+        return true;
+    }
+    if (charset->family != EUC_JP || at[0] < 0x80)
+        return pump(converter_for(charset, false), &bytes, out);
+    if (bytes.len == 1 || at[1] <= 0xa0 || at[1] == 0xff || (at[0] == 0x8f && at[1] >= 0xf3))
+        return false;
+    if (at[0] < 0xf5)
+        return pump(converter_for(charset, false), &bytes, out);
+    unsigned row = at[0] - 0xa1U, cell = at[1] - 0xa1U + row % 2 * 94;
+    char shifted[] = {(char)(row / 2 + 0xc1), (char)(cell + (cell < 0x3f ? 0x40 : 0x41))};
+    const Charset *shift_jis = charset;
+    while (shift_jis->family != SHIFT_JIS)
+        shift_jis++;
+    iconv_t converter = converter_for(shift_jis, false);
+    return converter && pump(converter, &(Str){shifted, 2}, out);
+}
+
+static void decode_characters(const Charset *charset, Str in, Buf *out)
+{
+    for (size_t len; in.len > 0; in = str_skip(in, len)) {
+        if ((len = utf8_ascii_prefix(in)) > 0) {
+            buf_add(out, str_take(in, len));
+        } else if (!decode_character(charset, str_take(in, len = character_len(charset, in)), out)) {
+            utf8_encode(out, UTF8_REPLACEMENT);
+            len -= len < 4 && (uint8_t)in.ptr[len - 1] < 0x80;
+        }
+        pump(converter_for(charset, false), NULL, out);
+    }
+}
+
+// The standard writes neither control characters nor JIS X 0212, which starts with 0x8f.
+static bool is_standard_euc_jp(Str bytes)
+{
+    bool has_other = false;
+    for (size_t i = 0; i < bytes.len; i++)
+        has_other |= ((bytes.ptr[i] & 0xe0) == 0x80) & (bytes.ptr[i] != '\x8e');
+    return !has_other;
+}
+
+static void encode_euc_jp_characters(iconv_t converter, Str in, Buf *out)
+{
+    for (uint32_t code; in.len > 0;) {
+        size_t start = out->len;
+        Str character = scan_bytes(&in, utf8_decode(in, &code));
+        if (!pump(converter, &character, out) || !is_standard_euc_jp(str_skip(buf_str(out), start))) {
+            out->len = start;
+            put_reference(out, code);
+        }
+    }
+}
+
+static void encode_multibyte(const Charset *charset, iconv_t converter, Str text, Buf *out)
+{
+    size_t start = out->len;
+    for (Str in = text; in.len > 0 && !pump(converter, &in, out) && in.len > 0;)
+        skip_unencodable(converter, &in, out);
+    pump(converter, NULL, out);
+    if (charset->family == EUC_JP && !is_standard_euc_jp(str_skip(buf_str(out), start))) {
+        out->len = start;
+        encode_euc_jp_characters(converter, text, out);
+    }
+}
+
+static void decode_multibyte(const Charset *charset, iconv_t converter, Str bytes, Buf *out)
+{
+    size_t start = out->len;
+    Str in = bytes;
+    bool is_sound;
+    while (!(is_sound = in.len == 0 || pump(converter, &in, out)) && charset->family < PAIRS)
+        skip_undecodable(charset, &in, out);
+    pump(converter, NULL, out);
+    if (!is_sound || (charset->family == EUC_JP && may_be_foreign_to_euc_jp(str_skip(buf_str(out), start)))) {
+        out->len = start;
+        decode_characters(charset, bytes, out);
+    }
+}
+
 static bool convert(Call *call, Buf *out, const Charset *charset, bool encoding, Str in)
 {
-    if (charset == utf8 ||
-        (encoding && (charset == utf16le || charset == utf16be))) { // the standard never writes UTF-16
+    if (charset == utf8 || (encoding && charset->family == UNICODE)) { // the standard never writes UTF-16
         buf_add(out, utf8_lossy(call->arena, in));
         return true;
     }
-    Recent *recent = thread_recent();
-    bool to_it = encoding && charset->is_multibyte;
-    iconv_t *converter = &recent->converters[charset - charsets][to_it];
-    if (!*converter) {
-        iconv_t opened = to_it ? iconv_open(charset->name, "UTF-8") : iconv_open("UTF-8", charset->name);
-        if ((intptr_t)opened == -1)
-            return fail(call->err, ERR_DATA, "this host's C library has no converter for %s", charset->name);
-        *converter = opened;
-    }
+    iconv_t converter = converter_for(charset, encoding && charset->family != SINGLE_BYTES);
+    if (!converter)
+        return fail(call->err, ERR_DATA, "this host's C library has no converter for %s", charset->name);
     if (!call_afford(call, in.len * 8))
         return false;
-    if (!charset->is_multibyte) {
-        wchar_t **half = &recent->upper_halves[charset - charsets];
-        convert_by_table(out, *half = *half ? *half : read_upper_half(*converter), encoding, in);
-        return true;
+    if (charset->family == SINGLE_BYTES) {
+        wchar_t **half = &thread_recent()->upper_halves[charset - charsets];
+        convert_by_table(out, *half = *half ? *half : read_upper_half(charset, converter), encoding, in);
+    } else {
+        (encoding ? encode_multibyte : decode_multibyte)(charset, converter, in, out);
     }
-    while (in.len > 0 && !pump(*converter, &in, out) && in.len > 0)
-        encoding ? skip_unencodable(*converter, &in, out) : skip_undecodable(charset, &in, out);
-    pump(*converter, NULL, out);
     return true;
 }
 

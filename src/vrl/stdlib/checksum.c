@@ -2,11 +2,10 @@
 #include "base/number.h"
 #include "base/seahash.h"
 #include "vrl/stdlib/text.h"
+#include "vrl/stdlib/wide.h"
 
 #include <xxhash.h>
 #include <zlib.h>
-
-typedef unsigned __int128 Wide;
 
 static Value wide_to_string(Arena *arena, Wide number)
 {
@@ -165,11 +164,6 @@ static Wide reflect(Wide bits, int width)
     for (int i = 0; i < width; i++, bits >>= 1)
         reflected = reflected << 1 | (bits & 1);
     return reflected;
-}
-
-static Wide swap_bytes(Wide bits)
-{
-    return (Wide)__builtin_bswap64((uint64_t)bits) << 64 | __builtin_bswap64((uint64_t)(bits >> 64));
 }
 
 static Wide crc_step(const Crc *crc, Wide sum, uint8_t byte) { return sum >> 8 ^ crc->tables[0][(uint8_t)sum ^ byte]; }

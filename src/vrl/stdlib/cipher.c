@@ -2,6 +2,7 @@
 #include "base/thread.h"
 #include "vrl/stdlib/address.h"
 #include "vrl/stdlib/text.h"
+#include "vrl/stdlib/wide.h"
 
 #include <openssl/evp.h>
 #include <sodium.h>
@@ -251,25 +252,18 @@ static bool prepare_algorithm(CallSite *site, Error *err)
            site_refuse(site, 1, err, UNKNOWN_ALGORITHM, quoted(as_str(*name)).text);
 }
 
-typedef unsigned __int128 Block;
-
-static Block swap_bytes(Block block)
-{
-    return (Block)__builtin_bswap64((uint64_t)block) << 64 | __builtin_bswap64((uint64_t)(block >> 64));
-}
-
 // IPCrypt's prefix-preserving mode: each bit is flipped or not by two encryptions of the plain bits before it.
 static void crypt_prefixes(IpAddress *ip, int bits, Str key, bool encrypting)
 {
     EVP_CIPHER_CTX *first = EVP_CIPHER_CTX_new();
     EVP_CIPHER_CTX_copy(first, start_aes(ECB, str_take(key, BLOCK), NULL, true));
     EVP_CIPHER_CTX *second = start_aes(ECB, str_skip(key, BLOCK), NULL, true);
-    Block in, flips = 0;
+    Wide in, flips = 0;
     memcpy(&in, ip->bytes, BLOCK);
     in = swap_bytes(in);
     for (int bit = bits - 1; bit >= 0; bit--) {
-        Block plain = encrypting ? in : in ^ flips;
-        Block a = swap_bytes((plain >> 1 | (Block)1 << 127) >> bit), b = a;
+        Wide plain = encrypting ? in : in ^ flips;
+        Wide a = swap_bytes((plain >> 1 | (Wide)1 << 127) >> bit), b = a;
         run_aes(first, (uint8_t *)&a, BLOCK);
         run_aes(second, (uint8_t *)&b, BLOCK);
         flips |= (swap_bytes(a ^ b) & 1) << bit;

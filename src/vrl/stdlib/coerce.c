@@ -85,7 +85,7 @@ static Value vrl_to_string(Call *call, const Value *args)
 
 static Value vrl_to_regex(Call *call, const Value *args)
 {
-    const Regex *regex = regex_transient(call->arena, call_key(call, args[0]), call->err);
+    const Regex *regex = regex_transient(call->arena, call_text(call, args[0]), call->err);
     return regex ? value_regex(regex) : value_failed();
 }
 

@@ -1,11 +1,7 @@
 // collection.h: what the functions on arrays and objects share.
 #pragma once
 
-#include "base/utf8.h"
-#include "vrl/function.h"
-
-// Keys are text, so bytes that are not UTF-8 become U+FFFD.
-static inline Str call_key(Call *call, Value string) { return utf8_lossy(call->arena, as_str(string)); }
+#include "vrl/stdlib/text.h"
 
 // An array's items or an object's values. The count of a string is its length.
 static inline size_t container_count(Value container)
@@ -70,16 +66,14 @@ static inline Value subset_finish(const Subset *subset)
     return subset->to;
 }
 
-typedef VEC(Field) Fields;
-
-static inline Value value_of_fields(Arena *arena, const Fields *fields)
+static inline Value value_of_fields(Arena *arena, const FieldList *fields)
 {
     return value_object(object_of_fields(arena, fields->items, fields->count));
 }
 
-static inline Fields fields_new(Arena *arena, size_t capacity)
+static inline FieldList fields_new(Arena *arena, size_t capacity)
 {
-    return (Fields){arena_alloc(arena, capacity * sizeof(Field)), 0, capacity};
+    return (FieldList){arena_alloc(arena, capacity * sizeof(Field)), 0, capacity};
 }
 
 // A hash table over values that lie in an array elsewhere.

@@ -1,6 +1,7 @@
 #include "vrl/stdlib/datadog_query.h"
 
-#include "base/number.h"
+#include "codec/scan.h"
+#include "vrl/stdlib/text.h"
 
 #include <math.h>
 
@@ -23,22 +24,6 @@ static Str after_blanks(Str text)
     while (is_one_of(text, " \t\r\n"))
         text = str_skip(text, 1);
     return text;
-}
-
-static Str take(Parser *p, size_t len)
-{
-    Str taken = str_take(p->rest, len);
-    p->rest = str_skip(p->rest, len);
-    return taken;
-}
-
-static Str unescaped(Parser *p, Str text)
-{
-    Buf out = {.arena = p->arena};
-    for (size_t i = 0; i < text.len; i++)
-        if (text.ptr[i] != '\\' || ++i < text.len)
-            buf_add_char(&out, text.ptr[i]);
-    return buf_str(&out);
 }
 
 // How many bytes at the front could be part of a word.
@@ -70,23 +55,15 @@ static size_t phrase_len(Str text)
     return 0;
 }
 
-static bool skip_digits(Str *text)
-{
-    size_t before = text->len;
-    while (text->len > 0 && is_digit(text->ptr[0]))
-        *text = str_skip(*text, 1);
-    return text->len < before;
-}
-
 static size_t decimal_len(Str text)
 {
     Str rest = text;
     if (!str_consume(&rest, STR("-")))
         str_consume(&rest, STR("\\-"));
-    if (!skip_digits(&rest))
+    if (scan_while(&rest, is_digit).len == 0)
         return 0;
     Str fraction = rest;
-    return text.len - (str_consume(&fraction, STR(".")) && skip_digits(&fraction) ? fraction : rest).len;
+    return text.len - (str_consume(&fraction, STR(".")) && scan_while(&fraction, is_digit).len ? fraction : rest).len;
 }
 
 static size_t number_len(Str text)
@@ -98,7 +75,7 @@ static size_t number_len(Str text)
 
 static QueryBound bound_of(Parser *p, Str text, bool is_inclusive)
 {
-    text = unescaped(p, text);
+    text = without_backslashes(p->arena, text);
     if (text.len > 2 && text.ptr[0] == '"' && text.ptr[text.len - 1] == '"')
         text = (Str){text.ptr + 1, text.len - 2};
     Buf digits = {.arena = p->arena};
@@ -117,13 +94,13 @@ static QueryBound bound_of(Parser *p, Str text, bool is_inclusive)
 
 static bool parse_comparison(Parser *p, Query *query)
 {
-    QueryBound *bound = take(p, 1).ptr[0] == '>' ? &query->low : &query->high;
+    QueryBound *bound = scan_bytes(&p->rest, 1).ptr[0] == '>' ? &query->low : &query->high;
     bool is_inclusive = str_consume(&p->rest, STR("="));
     size_t number = number_len(p->rest), term = term_len(p->rest);
     if (number > 0) {
-        *bound = bound_of(p, take(p, number), is_inclusive);
+        *bound = bound_of(p, scan_bytes(&p->rest, number), is_inclusive);
     } else {
-        Str text = unescaped(p, take(p, term));
+        Str text = without_backslashes(p->arena, scan_bytes(&p->rest, term));
         *bound = (QueryBound){value_string(text), text, is_inclusive};
     }
     return number > 0 || term > 0;
@@ -135,14 +112,14 @@ static Str take_range_value(Parser *p)
     size_t len = 0;
     while (len < p->rest.len && !is_one_of(str_skip(p->rest, len), " \t\r\n]}"))
         len++;
-    Str value = take(p, len);
+    Str value = scan_bytes(&p->rest, len);
     p->rest = after_blanks(p->rest);
     return value;
 }
 
 static bool parse_range(Parser *p, Query *query)
 {
-    bool is_inclusive = take(p, 1).ptr[0] == '[';
+    bool is_inclusive = scan_bytes(&p->rest, 1).ptr[0] == '[';
     Str low = take_range_value(p);
     if (low.len == 0 || !str_consume(&p->rest, STR("TO")))
         return false;
@@ -150,7 +127,7 @@ static bool parse_range(Parser *p, Query *query)
     if (high.len == 0 || !is_one_of(p->rest, "]}"))
         return false;
     query->low = bound_of(p, low, is_inclusive);
-    query->high = bound_of(p, high, take(p, 1).ptr[0] == ']');
+    query->high = bound_of(p, high, scan_bytes(&p->rest, 1).ptr[0] == ']');
     return true;
 }
 
@@ -164,11 +141,11 @@ static bool parse_value(Parser *p, Query *query)
     }
     if (phrase > 0) {
         query->test = QUERY_EQUALS;
-        query->text = unescaped(p, str_skip(str_take(take(p, phrase), phrase - 1), 1));
+        query->text = without_backslashes(p->arena, str_skip(str_take(scan_bytes(&p->rest, phrase), phrase - 1), 1));
     } else if (glob > 0 && at_value_end(str_skip(rest, glob))) {
         bool is_prefix = word > 0 && glob == word + 1 && rest.ptr[word] == '*';
         query->test = is_prefix ? QUERY_PREFIX : term_len(rest) == glob ? QUERY_EQUALS : QUERY_WILDCARD;
-        query->text = unescaped(p, str_take(take(p, glob), glob - is_prefix));
+        query->text = without_backslashes(p->arena, str_take(scan_bytes(&p->rest, glob), glob - is_prefix));
     } else {
         return false;
     }
@@ -188,7 +165,7 @@ static Query *parse_clause(Parser *p, Str field)
         return query_new(p, (Query){QUERY_ALL});
     size_t len = term_len(p->rest);
     if (len > 0 && is_one_of(str_skip(p->rest, len), ":")) {
-        field = unescaped(p, take(p, len));
+        field = without_backslashes(p->arena, scan_bytes(&p->rest, len));
         p->rest = after_blanks(str_skip(p->rest, 1));
     }
     if (str_consume(&p->rest, STR("("))) {
@@ -209,7 +186,7 @@ static Query *parse_words(Parser *p, Str field)
         if (is_one_of(after, ":*") || take_and(&next) || take_or(&next))
             break;
         buf_add_text(&words, words.len > 0 ? " " : "");
-        buf_add(&words, unescaped(p, take(p, len)));
+        buf_add(&words, without_backslashes(p->arena, scan_bytes(&p->rest, len)));
     }
     return words.len > 0 ? query_new(p, (Query){QUERY_EQUALS, .field = field, .text = buf_str(&words)}) : NULL;
 }

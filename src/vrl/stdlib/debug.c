@@ -2,7 +2,12 @@
 #include "codec/json.h"
 #include "vrl/function.h"
 
-static Value fail_with(Call *call, Value message) { return call_fail(call, "%.*s", STR_ARG(as_str(message))); }
+// The message's kind is not checked beforehand, so that it cannot fail an assertion that holds.
+static Value fail_with(Call *call, Value message)
+{
+    return message.kind == VALUE_STRING ? call_fail(call, "%.*s", STR_ARG(as_str(message)))
+                                        : call_fail(call, "%s", value_excerpt(message).text);
+}
 
 static Value vrl_assert(Call *call, const Value *args)
 {
@@ -43,12 +48,14 @@ static bool prepare_log(CallSite *site, Error *err)
 }
 
 // clang-format off
+#define MESSAGE_PARAM {"message", K_STRING, .optional = true, .unchecked = true}
+
 static const Function functions[] = {
     {"assert", "Fails, with the message, unless the condition is true.", vrl_assert, K_BOOL,
-     PARAMS({"condition", K_BOOL}, {"message", K_STRING, .optional = true}),
+     PARAMS({"condition", K_BOOL}, MESSAGE_PARAM),
      EXAMPLE(assert!(is_object(.), "not an object"), true), .fallible = true, .has_effect = true, .role = ROLE_ASSERTS},
     {"assert_eq", "Fails, with the message, unless two values are equal and of the same kind.", vrl_assert_eq, K_BOOL,
-     PARAMS({"left", K_ANY}, {"right", K_ANY}, {"message", K_STRING, .optional = true}),
+     PARAMS({"left", K_ANY}, {"right", K_ANY}, MESSAGE_PARAM),
      EXAMPLE(assert_eq(1, 1.0) ?? false, false), .fallible = true, .has_effect = true, .role = ROLE_ASSERTS},
     {"log", "Writes a value to millrace's log, at most once in `rate_limit_secs`; 0 lifts the limit.", vrl_log, K_NULL,
      PARAMS({"value", K_ANY},

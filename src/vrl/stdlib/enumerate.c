@@ -87,7 +87,7 @@ static Value vrl_tally(Call *call, const Value *args)
 {
     Value *texts = arena_alloc(call->arena, args[0].len * sizeof(Value));
     ValueIndex seen = value_index_new(call->arena, texts, args[0].len);
-    Fields counts = fields_new(call->arena, args[0].len);
+    FieldList counts = fields_new(call->arena, args[0].len);
     for (size_t i = 0; i < args[0].len; i++) {
         Value item = array_items(args[0])[i];
         if (item.kind != VALUE_STRING)
@@ -95,7 +95,7 @@ static Value vrl_tally(Call *call, const Value *args)
         uint32_t *slot = value_index_slot(&seen, item);
         if (*slot == 0) {
             texts[counts.count] = item;
-            counts.items[counts.count++] = (Field){call_key(call, item), value_int(0)};
+            counts.items[counts.count++] = (Field){call_text(call, item), value_int(0)};
             *slot = (uint32_t)counts.count;
         }
         counts.items[*slot - 1].value.integer++;
@@ -109,7 +109,7 @@ static Value vrl_match_array(Call *call, const Value *args)
     for (size_t i = 0; i < args[0].len; i++) {
         Value item = array_items(args[0])[i];
         RegexResult result =
-            item.kind == VALUE_STRING ? regex_test(args[1].regex, call_key(call, item), call->err) : REGEX_MISS;
+            item.kind == VALUE_STRING ? regex_test(args[1].regex, call_text(call, item), call->err) : REGEX_MISS;
         if (result == REGEX_FAILED)
             return value_failed();
         if ((result == REGEX_HIT) != needs_all)

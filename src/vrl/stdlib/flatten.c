@@ -15,7 +15,7 @@ typedef struct {
     Call *call;
     Str separator;
     const ValueIndex *except;
-    Fields fields;
+    FieldList fields;
 } Flattening;
 
 static bool join_key(Flattening *f, Str parent, Str *key)
@@ -54,7 +54,7 @@ static Value vrl_flatten(Call *call, const Value *args)
         flatten_array(call->arena, args[0], &flat);
         return flat;
     }
-    Flattening f = {call, call_key(call, args[1]), call->prepared};
+    Flattening f = {call, call_text(call, args[1]), call->prepared};
     return flatten_object(&f, args[0].object, NULL) ? value_of_fields(call->arena, &f.fields) : value_failed();
 }
 
@@ -123,7 +123,7 @@ static Value grow_branches(const Unflattening *u, Branch *branches, size_t count
         return value_failed();
     if (count > 1)
         qsort(branches, count, sizeof *branches, compare_branches);
-    Fields fields = fields_new(u->call->arena, count);
+    FieldList fields = fields_new(u->call->arena, count);
     for (size_t start = 0, end = 0; start < count; start = end) {
         Str head = branches[start].head;
         while (end < count && str_eq(branches[end].head, head))
@@ -148,7 +148,7 @@ static Value vrl_unflatten(Call *call, const Value *args)
 {
     if (args[1].len == 0)
         return call_fail(call, "the separator is empty");
-    return unflatten_object(&(Unflattening){call, call_key(call, args[1]), as_bool(args[2])}, args[0].object, 0);
+    return unflatten_object(&(Unflattening){call, call_text(call, args[1]), as_bool(args[2])}, args[0].object, 0);
 }
 
 // clang-format off

@@ -64,7 +64,7 @@ static Value vrl_map_values(Call *call, const Value *args) { return map_values(c
 static Value map_keys(Call *call, Value container, bool is_recursive)
 {
     bool is_object = container.kind == VALUE_OBJECT;
-    Fields fields = fields_new(call->arena, is_object ? container.object->count : 0);
+    FieldList fields = fields_new(call->arena, is_object ? container.object->count : 0);
     Value array = array_new(call->arena, container.len);
     for (size_t i = 0, count = container_count(container); i < count; i++) {
         Value item = container_items(container)[i];
@@ -75,7 +75,7 @@ static Value map_keys(Call *call, Value container, bool is_recursive)
         if (is_recursive && value_is_container(item) && has_failed(item = map_keys(call, item, true)))
             return item;
         if (is_object)
-            fields.items[fields.count++] = (Field){call_key(call, key), item};
+            fields.items[fields.count++] = (Field){call_text(call, key), item};
         else
             array_push(call->arena, &array, item);
     }

@@ -44,26 +44,30 @@ static Value vrl_is_json(Call *call, const Value *args)
     static const Kinds variants[] = {K_OBJECT, K_ARRAY, K_BOOL, K_NUMBER, K_STRING, K_NULL};
     ArenaMark mark = arena_mark(call->arena);
     Value parsed;
-    bool is_json = json_parse(call->arena, call_key(call, args[0]), &parsed, call->err);
+    bool is_json = json_parse(call->arena, call_text(call, args[0]), &parsed, call->err);
     arena_rewind(call->arena, mark);
     if (!is_json && quota_is_to_blame(call->err->text))
         return value_failed();
     return value_bool(is_json && (!is_given(args[1]) || variants[args[1].integer] & 1 << parsed.kind));
 }
 
-static Value tag_types(Arena *arena, Value value)
+static Value tag_types(Call *call, Value value)
 {
+    Arena *arena = call->arena;
     if (value.kind == VALUE_NULL)
         return value;
     if (!value_is_container(value))
         return value_object(object_of_fields(arena, &(Field){str_of(value_kind_name(value.kind)), value}, 1));
+    if (!call_afford(call, container_count(value) * (sizeof(Object) + 2 * sizeof(Value))))
+        return value_failed();
     Value tagged = container_copy(arena, value);
     for (size_t i = 0; i < container_count(tagged); i++)
-        container_items(tagged)[i] = tag_types(arena, container_items(tagged)[i]);
+        if (has_failed(container_items(tagged)[i] = tag_types(call, container_items(tagged)[i])))
+            return value_failed();
     return tagged;
 }
 
-static Value vrl_tag_types_externally(Call *call, const Value *args) { return tag_types(call->arena, args[0]); }
+static Value vrl_tag_types_externally(Call *call, const Value *args) { return tag_types(call, args[0]); }
 
 static void refine_tag_types(CallSite *site)
 {
@@ -91,7 +95,7 @@ static void describe_contents(Arena *arena, Object *description, Type type, Kind
 {
     const Contents *contents = type_contents(type, container);
     const char *name = container == K_ARRAY ? "array" : "object";
-    Fields known = {0};
+    FieldList known = {0};
     VEC_EACH (member, contents) {
         Str key = container == K_ARRAY ? str_of(arena_format(arena, "%zu", member->index))
                                        : field_as_written(arena, member->name);

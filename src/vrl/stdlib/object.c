@@ -28,6 +28,8 @@ static void refine_merge(CallSite *site)
 static Value vrl_to_entries(Call *call, const Value *args)
 {
     size_t count = container_count(args[0]);
+    if (!call_afford(call, count * (sizeof(Object) + 3 * sizeof(Value))))
+        return value_failed();
     Value entries = array_new(call->arena, count);
     for (size_t i = 0; i < count; i++) {
         Object *entry = object_of_shape(call->arena, call->prepared, 0);
@@ -45,11 +47,11 @@ static bool prepare_to_entries(CallSite *site, Error *err)
     return true;
 }
 
-static bool add_field(Call *call, Fields *fields, Value key, Value value)
+static bool add_field(Call *call, FieldList *fields, Value key, Value value)
 {
     if (key.kind != VALUE_STRING)
         return fail(call->err, ERR_DATA, "the key %s is not a string", value_excerpt(key).text);
-    fields->items[fields->count++] = (Field){call_key(call, key), value};
+    fields->items[fields->count++] = (Field){call_text(call, key), value};
     return true;
 }
 
@@ -66,7 +68,7 @@ static Value entry_key(const Object *entry)
 
 static Value vrl_from_entries(Call *call, const Value *args)
 {
-    Fields fields = fields_new(call->arena, args[0].len);
+    FieldList fields = fields_new(call->arena, args[0].len);
     for (size_t i = 0; i < args[0].len; i++) {
         Value entry = array_items(args[0])[i];
         if (entry.kind != VALUE_OBJECT)
@@ -84,7 +86,7 @@ static Value vrl_object_from_array(Call *call, const Value *args)
 {
     bool has_keys = is_given(args[1]);
     size_t count = has_keys ? MIN(args[0].len, args[1].len) : args[0].len;
-    Fields fields = fields_new(call->arena, count);
+    FieldList fields = fields_new(call->arena, count);
     for (size_t i = 0; i < count; i++) {
         Value value = array_items(args[0])[i];
         if (!has_keys && (value.kind != VALUE_ARRAY || value.len == 0))

@@ -10,4 +10,6 @@
         site->result = type_object(site->types, MEMBERS(__VA_ARGS__), type_of(K_NEVER)); \
     }
 
+static inline void refine_json(CallSite *site) { site->result = type_json(); }
+
 enum { K_STRING_OR_NULL = K_STRING | K_NULL, K_INT_OR_NULL = K_INT | K_NULL };

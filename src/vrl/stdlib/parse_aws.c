@@ -58,12 +58,8 @@ static bool read_alb_quoted(Arena *arena, Str *rest, Str *text)
 {
     if (!scan_char(rest, '"') || !scan_through_unescaped(rest, '"', text))
         return false;
-    if (scan_find(*text, '\\')) {
-        Buf plain = {.arena = arena};
-        for (size_t i = 0; i < text->len; i++)
-            buf_add_char(&plain, text->ptr[i += text->ptr[i] == '\\']);
-        *text = buf_str(&plain);
-    }
+    if (scan_find(*text, '\\'))
+        *text = without_backslashes(arena, *text);
     return true;
 }
 
@@ -112,6 +108,8 @@ static bool read_alb_column(Arena *arena, const AlbColumn *column, Str *rest, Fi
 static Value vrl_parse_aws_alb_log(Call *call, const Value *args)
 {
     Str rest = call_text(call, args[0]);
+    if (!call_afford(call, rest.len * 4 * sizeof(Value))) // were it all one list, of blanks
+        return value_failed();
     FIELD_LIST(fields);
     for (size_t i = 0; i < COUNT(alb_columns); i++) {
         Str place = rest;

@@ -18,8 +18,6 @@ static Value vrl_parse_cbor(Call *call, const Value *args)
     return cbor_parse(call->arena, as_str(args[0]), &item, call->err) ? item : value_failed();
 }
 
-static void refine_json(CallSite *site) { site->result = type_json(); }
-
 static Value vrl_parse_ruby_hash(Call *call, const Value *args)
 {
     Value hash;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "codec/json.h"
 #include "vrl/grok/grok.h"
+#include "vrl/stdlib/collection.h"
 
 typedef VEC(const Grok *) Groks;
 
@@ -41,10 +42,8 @@ static bool prepare_grok(CallSite *site, Error *err)
 
 static bool holds_only_strings(Value container)
 {
-    const Value *items = container.kind == VALUE_ARRAY ? array_items(container) : container.object->values;
-    size_t count = container.kind == VALUE_ARRAY ? container.len : container.object->count;
-    for (size_t i = 0; i < count; i++)
-        if (items[i].kind != VALUE_STRING)
+    for (size_t i = 0; i < container_count(container); i++)
+        if (container_items(container)[i].kind != VALUE_STRING)
             return false;
     return true;
 }

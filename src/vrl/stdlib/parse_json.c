@@ -1,6 +1,5 @@
-#include "base/utf8.h"
 #include "codec/json.h"
-#include "vrl/function.h"
+#include "vrl/stdlib/parse.h"
 
 static Value vrl_parse_json(Call *call, const Value *args)
 {
@@ -18,15 +17,13 @@ static Value vrl_parse_json(Call *call, const Value *args)
     }
 }
 
-static void refine_parse_json(CallSite *site) { site->result = type_json(); }
-
 // clang-format off
 static const Function functions[] = {
     {"parse_json",
      "Parses JSON; what is deeper than `max_depth` stays text, and with `lossy` bad UTF-8 becomes U+FFFD.",
      vrl_parse_json, K_JSON,
      PARAMS({"value", K_STRING}, {"max_depth", K_INT, .optional = true}, {"lossy", K_BOOL, "true"}),
-     EXAMPLE(parse_json!("{\"load\": [0.5, 2]}"), {"load": [0.5, 2]}), .fallible = true, .refine = refine_parse_json,
+     EXAMPLE(parse_json!("{\"load\": [0.5, 2]}"), {"load": [0.5, 2]}), .fallible = true, .refine = refine_json,
      .role = ROLE_DECODES},
     {0},
 };

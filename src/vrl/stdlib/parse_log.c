@@ -14,7 +14,7 @@ static Value vrl_parse_log(Call *call, const Value *args)
     const Prepared *prepared = call->prepared;
     const TimeFormat *time_format = prepared->time_format;
     if (!time_format)
-        time_format = time_format_prepare(call->arena, as_str(args[prepared->time_argument]), call->err);
+        time_format = call_time_format(call, args[prepared->time_argument]);
     // glog's and klog's times are in UTC.
     const Zone *zone = prepared->time_argument ? call->zone : NULL;
     Value fields;

@@ -48,7 +48,9 @@ static Value vrl_parse_csv(Call *call, const Value *args)
 {
     if (args[1].len != 1)
         return call_fail(call, "the delimiter must be one byte, not %s", quoted(as_str(args[1])).text);
-    return csv_parse_row(call->arena, as_str(args[0]), args[1].bytes[0]);
+    Quota quota = quota_start(call->arena);
+    Value row = csv_parse_cells(&quota, as_str(args[0]), (CsvSyntax){args[1].bytes[0], '"'});
+    return quota_settle(&quota, call->err) ? row : value_failed();
 }
 
 // In quotes or brackets, a backslash may only come before the closing mark or another backslash. Once a token is not
@@ -74,8 +76,8 @@ static Value vrl_parse_tokens(Call *call, const Value *args)
     Value tokens = array_new(call->arena, 16);
     for (Str rest = call_text(call, args[0]); rest.len > 0; scan_while(&rest, is_blank)) {
         Str token = read_token(&rest);
-        array_push(call->arena, &tokens,
-                   token.len == 0 || str_eq(token, STR("-")) ? value_null() : value_string(token));
+        if (!call_push(call, &tokens, token.len == 0 || str_eq(token, STR("-")) ? value_null() : value_string(token)))
+            return value_failed();
     }
     return tokens;
 }

@@ -5,15 +5,14 @@
 #include "codec/url.h"
 #include "vrl/stdlib/suffix_list.h"
 
-static Value string_if_present(Str text) { return text.ptr ? value_string(text) : value_null(); }
-
 static Value vrl_parse_url(Call *call, const Value *args)
 {
     Url url;
     if (!url_parse(call->arena, call_text(call, args[0]), &url, call->err))
         return value_failed();
     FIELD_LIST(pairs);
-    query_parse(call->arena, url.query, &pairs);
+    if (!query_parse(call->arena, url.query, &pairs, call->err))
+        return value_failed();
     int port = url.port < 0 && as_bool(args[1]) ? url.default_port : url.port;
     const Field fields[] = {
         {STR("scheme"), value_string(url.scheme)},
@@ -38,7 +37,8 @@ static Value vrl_parse_query_string(Call *call, const Value *args)
     Str query = as_str(args[0]);
     scan_char(&query, '?');
     FIELD_LIST(pairs);
-    query_parse(call->arena, query, &pairs);
+    if (!query_parse(call->arena, query, &pairs, call->err))
+        return value_failed();
     return value_object(object_gathering(call->arena, pairs.items, pairs.count));
 }
 

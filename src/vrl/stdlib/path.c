@@ -8,7 +8,7 @@ static bool to_path(Call *call, Value array, Path *path)
     for (size_t i = 0; i < array.len; i++) {
         Value item = array_items(array)[i];
         if (item.kind == VALUE_STRING)
-            segments[i] = (Segment){.key = key_of(item.len > 0 ? call_key(call, item) : STR(""))};
+            segments[i] = (Segment){.key = key_of(item.len > 0 ? call_text(call, item) : STR(""))};
         else if (item.kind == VALUE_INT)
             segments[i] = (Segment){.index = item.integer};
         else

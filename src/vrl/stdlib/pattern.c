@@ -52,11 +52,9 @@ static Value vrl_split(Call *call, const Value *args)
     if (args[2].integer <= 0)
         return parts;
     RegexResult result = REGEX_MISS;
-    while (parts.len < args[2].integer - 1 && (result = finder_next(&finder, call->err)) == REGEX_HIT) {
-        if (parts.len == parts.array->capacity && !call_afford(call, parts.len * sizeof(Value) * 2))
+    while (parts.len < args[2].integer - 1 && (result = finder_next(&finder, call->err)) == REGEX_HIT)
+        if (!call_push(call, &parts, value_string(finder.before)))
             return value_failed();
-        array_push(call->arena, &parts, value_string(finder.before));
-    }
     array_push(call->arena, &parts, value_string(finder.after));
     return result == REGEX_FAILED ? value_failed() : parts;
 }

@@ -1,5 +1,6 @@
 #include "base/encoding.h"
 #include "base/vec.h"
+#include "vrl/stdlib/collection.h"
 #include "vrl/stdlib/digest.h"
 #include "vrl/stdlib/text.h"
 
@@ -46,13 +47,9 @@ static bool redact_all(Call *call, Value *values, size_t count)
                 if (!redact_text(call, redaction, *pattern, &text))
                     return false;
             *value = value_string(text);
-        } else if (value->kind == VALUE_ARRAY) {
-            *value = array_of(call->arena, array_items(*value), value->len);
-            if (!redact_all(call, array_items(*value), value->len))
-                return false;
-        } else if (value->kind == VALUE_OBJECT) {
-            *value = value_object(object_copy(call->arena, value->object, 0));
-            if (!redact_all(call, value->object->values, value->object->count))
+        } else if (value_is_container(*value)) {
+            *value = container_copy(call->arena, *value);
+            if (!redact_all(call, container_items(*value), container_count(*value)))
                 return false;
         }
     }

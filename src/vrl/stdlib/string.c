@@ -2,6 +2,7 @@
 #include "base/number.h"
 #include "base/unicode.h"
 #include "base/vec.h"
+#include "codec/scan.h"
 #include "vrl/stdlib/text.h"
 
 #include <inttypes.h>
@@ -47,6 +48,18 @@ static void refine_contains_all(CallSite *site)
     site->fallible = !type_covers(strings, type_only(site->args[1].type, K_ARRAY));
 }
 
+// A character at a time, since a sigma that ends the prefix need not end a word.
+static bool starts_with_letters(Arena *arena, Str text, Str prefix)
+{
+    while (prefix.len > 0 && text.len > 0) {
+        uint32_t code;
+        Str one = scan_bytes(&text, utf8_decode(text, &code)), other = scan_bytes(&prefix, utf8_decode(prefix, &code));
+        if (!str_eq(one, other) && !str_starts_with(unicode_lower(arena, one), unicode_lower(arena, other)))
+            return false;
+    }
+    return prefix.len == 0;
+}
+
 static Value vrl_starts_with(Call *call, const Value *args)
 {
     if (as_bool(args[2]))
@@ -55,7 +68,10 @@ static Value vrl_starts_with(Call *call, const Value *args)
     Value start = value_string(str_take(as_str(args[0]), (size_t)args[1].len * 3));
     if (utf8_ascii_prefix(as_str(start)) == start.len && utf8_ascii_prefix(as_str(args[1])) == args[1].len)
         return value_bool(str_eq_nocase(str_take(as_str(start), args[1].len), as_str(args[1])));
-    return value_bool(str_starts_with(comparable(call, start, args[2]), comparable(call, args[1], args[2])));
+    Str text = call_text(call, start), prefix = call_text(call, args[1]);
+    if (str_find(text, STR("Σ")) || str_find(prefix, STR("Σ")))
+        return value_bool(starts_with_letters(call->arena, text, prefix));
+    return value_bool(str_starts_with(unicode_lower(call->arena, text), unicode_lower(call->arena, prefix)));
 }
 
 static Value vrl_ends_with(Call *call, const Value *args)
@@ -186,6 +202,8 @@ static Value vrl_shannon_entropy(Call *call, const Value *args)
 {
     enum { BY_BYTE, BY_CODE_POINT, BY_GRAPHEME };
     Str rest = args[1].integer == BY_BYTE ? as_str(args[0]) : call_text(call, args[0]);
+    if (args[1].integer != BY_BYTE && !call_afford(call, (rest.len - utf8_ascii_prefix(rest)) / 2 * sizeof(Str)))
+        return value_failed();
     uint32_t counts[256] = {0}, code;
     VEC(Str) longer = {0}; // than a byte
     size_t total = 0;
@@ -231,7 +249,8 @@ static Value vrl_split_path(Call *call, const Value *args)
     Str path = call_text(call, args[0]);
     Value parts = array_new(call->arena, 8);
     for (Str rest = path, part; next_component(path, &rest, &part);)
-        array_push(call->arena, &parts, value_string(part));
+        if (!call_push(call, &parts, value_string(part)))
+            return value_failed();
     return parts;
 }
 

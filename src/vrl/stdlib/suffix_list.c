@@ -56,8 +56,7 @@ SuffixList *suffix_list_read(const char *path, Error *err)
     if (!file_read(path, 16 * MIB, &file, err))
         return NULL;
     SuffixList *list = NEW(SuffixList);
-    Str rest = buf_str(&file);
-    str_consume(&rest, STR("\xef\xbb\xbf"));
+    Str rest = utf8_skip_bom(buf_str(&file));
     while (scan_while(&rest, is_white), rest.len > 0) {
         Str rule = scan_before_any(&rest, " \t\r\n");
         if (!str_starts_with(rule, STR("//")))

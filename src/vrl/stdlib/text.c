@@ -8,6 +8,22 @@ const Regex *site_keep_regex(CallSite *site, Regex *regex)
     return regex;
 }
 
+const TimeFormat *call_time_format(Call *call, Value format)
+{
+    return call_afford(call, (size_t)format.len * 512)
+               ? time_format_prepare(call->arena, call_text(call, format), call->err)
+               : NULL;
+}
+
+Str without_backslashes(Arena *arena, Str text)
+{
+    Buf out = {.arena = arena};
+    for (size_t i = 0; i < text.len; i++)
+        if (text.ptr[i] != '\\' || ++i < text.len)
+            buf_add_char(&out, text.ptr[i]);
+    return buf_str(&out);
+}
+
 Finder finder_start(Call *call, Value pattern, Str text)
 {
     text = text.len ? text : STR("");

@@ -1,6 +1,7 @@
 // text.h: what the functions on strings share.
 #pragma once
 
+#include "base/time_format.h"
 #include "base/utf8.h"
 #include "vrl/function.h"
 #include "vrl/regex.h"
@@ -25,6 +26,20 @@ static inline bool call_append(Call *call, Buf *out, Str text)
     return true;
 }
 
+// The same for an array.
+static inline bool call_push(Call *call, Value *array, Value item)
+{
+    if (UNLIKELY(array->len == array->array->capacity) && !call_afford(call, array->len * sizeof(Value) * 2))
+        return false;
+    array_push(call->arena, array, item);
+    return true;
+}
+
+// For a strftime format that is known only at run time. NULL, with call->err set, if it is wrong.
+const TimeFormat *call_time_format(Call *call, Value format);
+
+Str without_backslashes(Arena *arena, Str text); // each stands for the byte after it
+
 // Refuses a constant argument from a prepare hook.
 #define site_refuse(site, index, err, ...) ((site)->blamed = &(site)->args[index], fail(err, ERR_CONFIG, __VA_ARGS__))
 
@@ -40,9 +55,10 @@ typedef struct {
 Finder finder_start(Call *call, Value pattern, Str text);
 RegexResult finder_next(Finder *finder, Error *err);
 
+static inline Value string_if_present(Str text) { return text.ptr ? value_string(text) : value_null(); }
+
 // A group of the last match, or null if it took no part.
 static inline Value group_value(const RegexScan *scan, size_t group)
 {
-    Str text = regex_group(scan, group);
-    return text.ptr ? value_string(text) : value_null();
+    return string_if_present(regex_group(scan, group));
 }

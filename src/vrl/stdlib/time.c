@@ -1,4 +1,3 @@
-#include "base/time_format.h"
 #include "vrl/stdlib/text.h"
 
 #include <inttypes.h>
@@ -29,8 +28,8 @@ static inline bool find_calendar(Call *call, const Value *args, Calendar *calend
         if (!calendar->zone)
             return fail(call->err, ERR_DATA, "%s is not a time zone", quoted(as_str(args[2])).text);
     }
-    if (UNLIKELY(!calendar->format) && call_afford(call, (size_t)args[1].len * 512))
-        calendar->format = time_format_prepare(call->arena, call_text(call, args[1]), call->err);
+    if (UNLIKELY(!calendar->format))
+        calendar->format = call_time_format(call, args[1]);
     return calendar->format != NULL;
 }
 
