@@ -195,6 +195,9 @@ TEST(character_sets_are_the_encoding_standards_where_glibc_has_others)
     expect_charset("decode", "gbk", "d6d09439fc3680", "中😀€");
     expect_charset("decode", "euc-jp", "fce2b6b6f9f5ada1", "髙橋﨑①");
     expect_charset("encode", "euc-jp", "あé", "a4a226233233333b");
+    expect_charset("encode", "gbk", "☃中中中中中中中中中中中中中中中中中中☃a",
+                   "2623393733313bd6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0d6d0"
+                   "2623393733313b61");
     expect_charset("decode", "iso-2022-jp", "1b284931321b2842", "ｱｲ");
 }
 

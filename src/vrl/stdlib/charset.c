@@ -282,8 +282,11 @@ static void encode_euc_jp_characters(iconv_t converter, Str in, Buf *out)
 static void encode_multibyte(const Charset *charset, iconv_t converter, Str text, Buf *out)
 {
     size_t start = out->len;
-    for (Str in = text; in.len > 0 && !pump(converter, &in, out) && in.len > 0;)
-        skip_unencodable(converter, &in, out);
+    // iconv() works through thousands of characters before it owns up to a failure, so after one it is given few.
+    Str part = text;
+    for (const char *end = str_end(text); part.len > 0; part = utf8_take(str_span(part.ptr, end), 16).text)
+        if (!pump(converter, &part, out) && part.len > 0)
+            skip_unencodable(converter, &part, out);
     pump(converter, NULL, out);
     if (charset->family == EUC_JP && !is_standard_euc_jp(str_skip(buf_str(out), start))) {
         out->len = start;
