@@ -6,9 +6,3 @@ bool quota_allows(Quota *quota, size_t more_bytes)
     quota->is_spent |= arena_used(quota->arena) - before + more_bytes > QUOTA_BYTES;
     return !quota->is_spent;
 }
-
-bool quota_fail(const Quota *quota, Error *err)
-{
-    arena_rewind(quota->arena, quota->start);
-    return fail(err, ERR_DATA, QUOTA_PROBLEM);
-}

@@ -27,7 +27,12 @@ static inline bool quota_lasts(Quota *quota)
 }
 
 // Gives back all that was taken since the start, and fails with ERR_DATA.
-bool quota_fail(const Quota *quota, Error *err);
+static inline bool quota_fail(const Quota *quota, Error *err)
+{
+    arena_rewind(quota->arena, quota->start);
+    return fail(err, ERR_DATA, QUOTA_PROBLEM);
+}
+
 static inline bool quota_settle(const Quota *quota, Error *err) { return !quota->is_spent || quota_fail(quota, err); }
 
 static inline bool quota_is_to_blame(const char *problem) { return str_ends_with(str_of(problem), STR(QUOTA_PROBLEM)); }
