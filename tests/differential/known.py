@@ -19,15 +19,21 @@ KNOWN = [
     (r"decode_punycode!.*\"validate\": (?!true|false)", "the peer does not look at an argument that it does not need"),
     (r"code_punycode!.*millrace: \"<runtime", "libidn2 is stricter than UTS 46 about labels with rare characters"),
     (r"parse_(syslog|linux_authorization)!.*peer: [^\n]*\"\+\d{5}", "the peer takes five digits for a year"),
-    (r"parse_xml!.*<\?x(?!ml ).*millrace: \"<runtime", "the peer takes a damaged declaration for an instruction"),
-    (r"parse_url!.*file:////", "the peer drops empty segments from the start of a file's path"),
+    (
+        r"parse_xml!.*<\?x(?!ml version=.\"1\.\d).*millrace: \"<runtime",
+        "the peer takes a damaged declaration for an instruction",
+    ),
+    (r"parse_url!.*file:/(/|\.)//", "the peer drops empty segments from the start of a file's path"),
     (r"unflatten!.*separator\"?: \"\"", "millrace refuses an empty separator"),
     (r"^error codes\n\{.*millrace: \[\d+\]\n  peer: \[\d+, ", "the peer may report a second error in one object"),
     (r"code_charset!.*big5", "glibc's Big5 differs from the web's in a few characters"),
     (r"^(result|final event)(?=.*[=!]=)(?=.*[^\d.]\d{16,19}[^\d.])", "millrace compares integers above 2^53 exactly"),
     (r"parse_etld!.*peer: \{\"etld\": \"\.\"", "the peer takes a lone dot for a domain name"),
     (r"parse_bytes!.*\de[kmgtpe]i?b?\".*millrace: \"<runtime", "the peer takes an exponent without digits"),
-    (r"decode_mime_q!.*peer: [^\n]*=\w?=[0-9A-F]{2}", "after a stray =, the peer leaves the next escape as it is"),
+    (
+        r"decode_mime_q!.*\?Q\?[^\n]*=(?![0-9A-F]{2})[^\n]*\n  millrace: [^\n]*=",
+        "the peer reads past a stray = differently",
+    ),
     (r"^result.* array \d+\n.*peer: \"<absent>\"$", "millrace knows that an item before a written one exists"),
 ]
 
