@@ -142,6 +142,23 @@ void source_submit(Source *source, Batch *batch)
     crew_submit(source->commons->crew, job);
 }
 
+static bool save(const Job *job, const Stages *stages)
+{
+    const Source *source = job->source;
+    bool saved = !source->commons->is_rehearsal &&
+                 spool_append(source->commons->spool, &job->commit, source->stage ? ROOM_PLAIN : ROOM_RESERVE);
+    sinks_poke(stages); // now, as the next write may wait for the room that delivering this one makes
+    return saved;
+}
+
+void source_commit_part(Job *job, const Stages *stages)
+{
+    bool saved = save(job, stages);
+    commit_clear(&job->commit);
+    LOCK(&job->source->lock);
+    job->source->lost_data |= !saved;
+}
+
 // Whoever finishes the oldest batch writes it, and any after it that were finished first.
 void source_commit(Job *job, const Stages *stages)
 {
@@ -153,9 +170,7 @@ void source_commit(Job *job, const Stages *stages)
     source->is_committing = true;
     while ((job = source->oldest) && job->done) {
         pthread_mutex_unlock(&source->lock);
-        bool saved = !source->commons->is_rehearsal &&
-                     spool_append(source->commons->spool, &job->commit, source->stage ? ROOM_PLAIN : ROOM_RESERVE);
-        sinks_poke(stages); // now, as the next write may wait for the room that delivering this one makes
+        bool saved = save(job, stages);
         if (source->stage)
             timing_add_wait(&source->stage->timing, job->submitted_ns);
         pthread_mutex_lock(&source->lock);

@@ -114,6 +114,8 @@ bool source_has_ended(const Source *source); // and all that it submitted is in 
 void source_ask_to_stop(Source *source, bool will_resume);
 void source_free(Source *source);                   // waits for it to end
 void source_commit(Job *job, const Stages *stages); // called by the worker that has run the job
+// Writes what a job that has its turn has made so far. Its sender is answered only after the rest.
+void source_commit_part(Job *job, const Stages *stages);
 
 // Whether all of its source's earlier batches are in the spool.
 bool job_has_turn(Job *job, bool wait);

@@ -10,6 +10,9 @@ static const size_t slice_bytes = 128 * KIB;
 // How much a batch may gather for a serial transform while earlier ones still have to pass it.
 static const size_t max_waiting_bytes = 8 * MIB;
 
+// What a batch turns into has no bound, as tiny events swell and a request may be large.
+static const size_t large_commit_bytes = 8 * MIB;
+
 // One worker's view of a stage.
 typedef struct {
     Stage *stage;
@@ -24,6 +27,7 @@ typedef struct {
 
 struct Work {
     Arena arena, tap_arena;
+    const Stages *stages;
     Station *stations;
     size_t count;
 
@@ -32,6 +36,7 @@ struct Work {
     Job *job;
     Station *current;
     bool is_tapped, is_timed; // for this batch
+    bool is_divisible;        // it moves no position and replaces nothing, so it need not be one commit
     const Event *input;       // that the current transform is working on
     size_t gathered;          // events emitted since the last slice
     bool has_turn;            // at serial transforms
@@ -57,6 +62,7 @@ static void begin_batch(Work *work, Job *job, Station *first)
 {
     work->job = job;
     work->current = first;
+    work->is_divisible = job->source && job->commit.bytes.len == 0 && !job->batch.replaces;
     work->is_tapped = taps_have_room();
     work->is_timed = work->count > 0 && stopwatch_is_running();
     stopwatch_lap_ns();
@@ -65,6 +71,7 @@ static void begin_batch(Work *work, Job *job, Station *first)
 Work *work_new(const Stages *stages)
 {
     Work *work = NEW(Work);
+    work->stages = stages;
     work->count = stages->count;
     work->stations = mem_alloc(stages->count * sizeof(Station));
     for (size_t i = 0; i < stages->count; i++) {
@@ -78,7 +85,8 @@ Work *work_new(const Stages *stages)
 
 Work *work_new_observed(Observer *observer)
 {
-    Work *work = work_new(&(Stages){0});
+    static const Stages none;
+    Work *work = work_new(&none);
     work->observer = observer;
     return work;
 }
@@ -262,6 +270,26 @@ static bool run_from(Work *work, Station *first, bool may_leave)
     return is_through;
 }
 
+static void close_rejects(Work *work)
+{
+    if (work->reject_count > 0) {
+        Block block = {buf_str(&work->rejects), work->reject_count, work->rejects.len};
+        commit_add_block(&work->job->commit, REJECTS_LANE, block);
+    }
+    work->reject_count = 0;
+    buf_clear(&work->rejects, 64 * KIB);
+}
+
+// A batch that must be one commit waits for its turn, so that a source has only one such at a time.
+static void contain_commit(Work *work)
+{
+    work_await_turn(work);
+    if (work->is_divisible) {
+        close_rejects(work);
+        source_commit_part(work->job, work->stages);
+    }
+}
+
 static void run_slice(Work *work, bool may_leave)
 {
     Station *source = work->current;
@@ -270,6 +298,8 @@ static void run_slice(Work *work, bool may_leave)
     work->waiting_bytes = arena_used(&work->arena);
     work->gathered = 0;
     turn_to(work, source);
+    if (UNLIKELY(work->job && work->job->commit.bytes.len + work->rejects.len >= large_commit_bytes))
+        contain_commit(work);
 }
 
 void work_checkpoint(Work *work)
@@ -336,12 +366,7 @@ static void finish_batch(Work *work)
         station->is_encoding = false;
     }
     turn_to(work, NULL);
-    if (work->reject_count > 0) {
-        Block block = {buf_str(&work->rejects), work->reject_count, work->rejects.len};
-        commit_add_block(&work->job->commit, REJECTS_LANE, block);
-    }
-    work->reject_count = 0;
-    buf_clear(&work->rejects, 64 * KIB);
+    close_rejects(work);
     arena_reset(&work->arena);
 }
 

@@ -283,3 +283,18 @@ def test_a_gnmi_name_that_is_repeated_for_each_leaf(millrace, make):
         wait_until(lambda: '"/last"' in process.stdout, "the next notification")
         stop_within_budget(process)
     assert "repeated for each value, take more than 16 MiB" in the_reject(millrace)["reason"]
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("field", ["message", "absent"], ids=["rows", "rejects"])
+def test_what_a_request_of_tiny_events_swells_to_reaches_the_spool_in_parts(millrace, field):
+    port, count = free_port(), 150_000 if SANITIZED else 3_000_000
+    source = {"type": "http_server", "address": f"127.0.0.1:{port}", "framing": {"method": "newline_delimited"}}
+    sink = {"type": "file", "inputs": ["in"], "path": "out/{{ %s }}" % field, "encoding": {"codec": "json"}}
+    process = millrace.start("-c", millrace.config({"sources": {"in": source}, "sinks": {"out": sink}}))
+    process.wait_for("listening on")
+    assert post(port, b"a\n" * count)[0] == 200
+    assert SANITIZED or status_kib(process.pid, "VmHWM") < 128 << 10
+    outcome = f"{count} delivered" if field == "message" else f"0 delivered, {count} rejected"
+    assert f"out: {count} received, {outcome}" in process.stop().stderr
+    assert spool(millrace)["rejects"] == (0 if field == "message" else count)
