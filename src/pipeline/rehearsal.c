@@ -45,6 +45,23 @@ static Stage *stage_for(const Component *component, const Rehearsal *rehearsal, 
     return stage;
 }
 
+static Stages stages_for(const Graph *graph, const Rehearsal *rehearsal, Arena *arena)
+{
+    Stages stages = {0};
+    VEC_EACH (component, &graph->components)
+        VEC_PUSH_IN(arena, &stages, stage_for(*component, rehearsal, arena));
+    return stages;
+}
+
+static void end_stages(Commons *commons, const Stages *stages, Rehearsal *rehearsal)
+{
+    stages_flush(commons, stages);
+    VEC_EACH (stage, stages) {
+        rehearsal->rejected += (*stage)->tally.rejected;
+        free(*stage);
+    }
+}
+
 static bool has_input(const Stages *stages)
 {
     VEC_EACH (stage, stages)
@@ -81,21 +98,28 @@ bool rehearse(const Graph *graph, Rehearsal *rehearsal, Error *err)
     if (!rehearsal->from_beginning && access(arena_format(&arena, "%s/spool", globals->data_dir), F_OK) == 0 &&
         !(commons.spool = spool_open_snapshot(globals->data_dir, err)))
         return false;
-    Stages stages = {0};
-    VEC_EACH (component, &graph->components)
-        VEC_PUSH_IN(&arena, &stages, stage_for(*component, rehearsal, &arena));
+    Stages stages = stages_for(graph, rehearsal, &arena);
 
     // One worker keeps each source's events in their order.
     commons.crew = crew_new(&stages, 1);
     run_sources(&commons, &stages, monotonic_ms() + rehearsal->duration_ms);
     crew_free(commons.crew);
-    stages_flush(&commons, &stages);
-    VEC_EACH (stage, &stages) {
-        rehearsal->rejected += (*stage)->tally.rejected;
-        free(*stage);
-    }
+    end_stages(&commons, &stages, rehearsal);
     if (commons.spool)
         spool_close(commons.spool);
     *err = commons.bell.failure;
     return !commons.bell.has_failure;
+}
+
+void rehearse_batch(const Graph *graph, Rehearsal *rehearsal, const SourceType *feeder, void *input)
+{
+    AUTO(arena_free) Arena arena = {0};
+    Stages stages = stages_for(graph, rehearsal, &arena);
+    Job job = {.batch = {.context = input, .received = timestamp_now()}, .type = feeder};
+    Work *work = work_new(&stages);
+    work_run(work, &job);
+    work_report(work);
+    work_free(work);
+    commit_free(&job.commit);
+    end_stages(&(Commons){.bell = BELL_INIT, .is_rehearsal = true}, &stages, rehearsal);
 }

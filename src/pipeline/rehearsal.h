@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pipeline/graph.h"
+#include "pipeline/source.h"
 
 typedef struct {
     int64_t duration_ms; // it ends sooner if all sources do
@@ -16,3 +17,6 @@ typedef struct {
 } Rehearsal;
 
 bool rehearse(const Graph *graph, Rehearsal *rehearsal, Error *err);
+
+// Takes one batch through the graph, which `feeder` decodes from `input`. It starts no source and no thread.
+void rehearse_batch(const Graph *graph, Rehearsal *rehearsal, const SourceType *feeder, void *input);

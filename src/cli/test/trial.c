@@ -33,22 +33,13 @@ static const Option test_options[] = {
     {0},
 };
 
-static bool feeder_run(void *self, Source *source, __attribute__((unused)) Error *err)
-{
-    Batch *batch = source_acquire(source);
-    batch->context = *(Plan **)self;
-    source_submit(source, batch);
-    return true;
-}
-
 static void feed(__attribute__((unused)) const void *self, const Batch *batch, Work *work)
 {
     VEC_EACH (input, &((const Plan *)batch->context)->inputs)
         work_replay(work, &(Reject){str_of(input->insert_at), .event = input->event});
 }
 
-static const SourceType feeder = {
-    .component = {COMPONENT_SOURCE, FEEDER, .size = sizeof(Plan *), .gives = EVENT_ANY}, feeder_run, feed};
+static const SourceType feeder = {.component = {COMPONENT_SOURCE, FEEDER, .gives = EVENT_ANY}, .decode = feed};
 
 static ConfigNode *text_node(Arena *arena, const char *text, Place place)
 {
@@ -230,12 +221,9 @@ static Graph *build_graph(const Plan *plan, const Config *whole)
     return graph_build(config, types, plan->report);
 }
 
-static void run_graph(const Plan *plan, const Graph *graph, Buf *failures)
+static void run_graph(Plan *plan, const Graph *graph, Buf *failures)
 {
-    *(const Plan **)graph_find(graph, STR(FEEDER))->self = plan;
-    Error err;
-    if (!rehearse(graph, &(Rehearsal){INT32_MAX, .from_beginning = true, expectation_take}, &err))
-        buf_format(failures, "%s\n", err.text);
+    rehearse_batch(graph, &(Rehearsal){.take = expectation_take}, &feeder, plan);
     VEC_EACH (component, &graph->components)
         if ((*component)->type->kind == COMPONENT_SINK)
             expectation_judge((*component)->self, failures);
