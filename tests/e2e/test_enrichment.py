@@ -96,12 +96,29 @@ SAVED = {
     "date in words": HOSTS.replace("2024-03-01", '"Mar 1, 2024"'),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in HOSTS.splitlines()),
     "padded": HOSTS.replace(",", ", "),
+    "padded with tabs": HOSTS.replace(",", ",\t"),
+    "padded, from excel": "sep=;\n" + HOSTS.replace(",", "; "),
+    "padded, below an empty row": ",,,\n" + HOSTS.replace(",", ", "),
 }
 
 
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_spreadsheets_save_it_gives_the_same_rows(millrace, form):
     assert look_up(millrace, csv_table(millrace, SAVED[form]), get(), "web1") == [WEB1]
+
+
+@pytest.mark.parametrize(
+    ("content", "site"),
+    [
+        ("name, site\nweb1, oslo\n", "oslo"),
+        ('name, site\nweb1, " oslo, no "\n', " oslo, no "),
+        ("name,site\nweb1, oslo \n", " oslo "),
+        ('name,site,"rack, row"\nweb1, oslo ,1\n', " oslo "),
+    ],
+)
+def test_blanks_are_kept_unless_the_header_shows_them_to_be_padding(millrace, content, site):
+    table = csv_table(millrace, content) | {"schema": {}}
+    assert look_up(millrace, table, get(more=', ["site"]'), "web1") == [{"site": site}]
 
 
 UNCLEAR = {

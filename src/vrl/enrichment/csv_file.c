@@ -132,25 +132,42 @@ static char delimiter_of(Str header, char expected)
     return (char)(scan_find(header, expected) || rest.len == 0 ? expected : rest.ptr[0]);
 }
 
+static bool is_filler(char c) { return is_blank(c) || c == ',' || c == ';' || c == '|'; }
+
+// Whether a blank follows a delimiter outside quotes.
+static bool is_padded(Str header, char delimiter)
+{
+    bool is_quoted = false;
+    for (size_t i = 0; i + 1 < header.len; i++) {
+        is_quoted ^= header.ptr[i] == '"';
+        char next = header.ptr[i + 1];
+        if (!is_quoted && header.ptr[i] == delimiter && next != delimiter && is_blank(next))
+            return true;
+    }
+    return false;
+}
+
 static bool read_lines(Reader *in, Str text)
 {
     Str rest = text, first = str_trim(next_line(&rest));
     char delimiter = in->options->delimiter;
-    if (first.len == strlen("sep=;") && str_starts_with(first, STR("sep="))) { // Excel's way to name it
+    bool is_named = first.len == strlen("sep=;") && str_starts_with(first, STR("sep=")); // Excel's way
+    if (is_named) {
         delimiter = first.ptr[first.len - 1];
         in->line++;
         text = rest;
-    } else if (in->options->has_header) {
-        while (first.len == 0 && rest.len > 0)
-            first = str_trim(next_line(&rest));
-        delimiter = delimiter_of(first, delimiter);
+        first = STR("");
     }
+    // Spreadsheets save an empty row as its delimiters.
+    for (Str cells = first; scan_while(&cells, is_filler), cells.len == 0 && rest.len > 0;)
+        cells = first = str_trim(next_line(&rest));
+    if (in->options->has_header && !is_named)
+        delimiter = delimiter_of(first, delimiter);
     AUTO(csv_free) struct csv_parser parser;
     csv_init(&parser, 0);
     csv_set_delim(&parser, (unsigned char)delimiter);
     // Blanks are part of a cell, unless the header shows that the file is padded with them.
-    const char *padding = str_find(first, (Str){(const char[]){delimiter, ' '}, 2});
-    if (!padding || !in->options->has_header)
+    if (!is_padded(first, delimiter) || !in->options->has_header)
         csv_set_space_func(&parser, is_never_padding);
 
     for (bool is_last = false; !is_last && !in->has_failed;) {
