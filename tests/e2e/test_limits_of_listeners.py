@@ -78,10 +78,32 @@ def test_unfinished_frames(millrace, source, start, whole):
     process.kill()
 
 
-def test_requests_at_once_over_http_2(millrace):
-    def frame(kind, flags, stream, payload=b""):
-        return struct.pack(">IBI", len(payload) << 8 | kind, flags, stream) + payload
+def frame(kind, flags, stream, payload=b""):
+    return struct.pack(">IBI", len(payload) << 8 | kind, flags, stream) + payload
 
+
+def test_a_stalled_request_times_out_on_a_busy_http_2_connection(millrace):
+    process, port = listen(millrace, HTTP | {"timeout_secs": 1})
+
+    def request(stream, body, is_whole):
+        return frame(1, 4, stream, b"\x83\x86\x84\x01\x01a") + frame(0, is_whole, stream, body)
+
+    with connect(port, b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0) + request(1, b"stalled", False)) as client:
+        heard, streams = bytearray(), iter(range(3, 1 << 30, 2))
+
+        def another_is_answered():
+            stream = next(streams)
+            client.sendall(request(stream, b"busy", True))
+            while frame(1, 5, stream, b"\x88") not in heard:
+                heard.extend(client.recv(64 * KIB) or pytest.fail("the connection was closed"))
+            return True
+
+        wait_until(lambda: another_is_answered() and b"too slowly" in heard)
+        another_is_answered()
+    assert set(messages(await_events(process, 2))) == {"busy"}
+
+
+def test_requests_at_once_over_http_2(millrace):
     process, port = listen(millrace, HTTP)
     post_to_a = b"\x83\x86\x84\x01\x01a"
     requests = b"".join(frame(1, 4, 2 * n + 1, post_to_a) for n in range(300))

@@ -27,6 +27,7 @@ Call *call_new(Link *link)
 {
     Call *call = NEW(Call);
     *call = (Call){.exchange.peer = *stream_peer(link->stream), .server = link->server, .link = link};
+    call->due_ms = monotonic_ms() + link->server->options.timeout_ms;
     return call;
 }
 
@@ -186,8 +187,11 @@ bool call_add_body(Call *call, Str bytes)
     else
         buf_add(&call->body, bytes);
     server->body_bytes += bytes.len;
-    if ((call->link->progress_bytes += bytes.len) >= PROGRESS_BYTES)
+    if ((call->progress_bytes += bytes.len) >= PROGRESS_BYTES) {
+        call->progress_bytes = 0;
+        call->due_ms = monotonic_ms() + server->options.timeout_ms;
         link_await(call->link, true);
+    }
     return true;
 }
 

@@ -14,7 +14,6 @@ static const size_t default_max_body_bytes = 64 * MIB;
 
 void link_await(Link *link, bool is_in_request)
 {
-    link->progress_bytes = 0;
     stream_expire_in(link->stream, is_in_request      ? link->server->options.timeout_ms
                                    : link->is_retired ? LAST_CALL_MS
                                                       : IDLE_MS);

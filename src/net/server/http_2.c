@@ -174,6 +174,20 @@ static Call *next_whole(const Http2 *http)
     return NULL;
 }
 
+// Refuses the requests that were due by then. Says whether any other is left.
+static bool refuse_stalled(Http2 *http, int64_t by_ms)
+{
+    bool has_calls = false;
+    http->is_receiving = true;
+    VEC_EACH (lane, &http->lanes) {
+        if ((*lane)->call && !(*lane)->is_whole && (*lane)->call->due_ms <= by_ms)
+            exchange_refuse(&(*lane)->call->exchange, 408, "the request came too slowly (timeout_secs)");
+        has_calls |= (*lane)->call != NULL;
+    }
+    http->is_receiving = false;
+    return has_calls;
+}
+
 static void take(Link *link, Str bytes)
 {
     Http2 *http = link->state;
@@ -187,6 +201,8 @@ static void take(Link *link, Str bytes)
     }
     for (Call *call; (call = next_whole(http));)
         call_hand_over(call);
+    // Other requests put the link's deadline off. After a full read, what one lacks may be waiting in the socket.
+    refuse_stalled(http, monotonic_ms() - (bytes.len < SERVER_READ_BYTES ? 0 : link->server->options.timeout_ms));
     flush(link);
 }
 
@@ -242,14 +258,7 @@ static void answer(Link *link, Call *call, const HttpAnswer *answer)
 static void expire(Link *link)
 {
     Http2 *http = link->state;
-    bool is_our_turn = false;
-    http->is_receiving = true;
-    VEC_EACH (lane, &http->lanes) {
-        if ((*lane)->call && !(*lane)->is_whole)
-            exchange_refuse(&(*lane)->call->exchange, 408, "the request came too slowly (timeout_secs)");
-        is_our_turn |= (*lane)->call != NULL;
-    }
-    http->is_receiving = false;
+    bool is_our_turn = refuse_stalled(http, INT64_MAX);
     flush(link);
     if (is_our_turn) {
         link_await(link, true);

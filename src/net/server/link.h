@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/timestamp.h"
 #include "net/cancel.h"
 #include "net/server/http.h"
 
@@ -19,6 +20,8 @@ typedef struct Call {
     size_t head_bytes;
     bool is_handed_over;
     int32_t stream_id;
+    int64_t due_ms;        // for its next progress, while it comes
+    size_t progress_bytes; // since that was last moved
 } Call;
 
 typedef struct {
@@ -42,7 +45,6 @@ struct Link {
     void *state;                // the version's
     char first[4];
     size_t first_len;
-    size_t progress_bytes; // since the deadline was last moved
     bool is_retired;
 };
 
