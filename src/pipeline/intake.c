@@ -17,6 +17,7 @@ struct Source {
     Cancel *stop;
     _Atomic bool will_resume, has_ended;
     bool is_reloaded;
+    Buf subject; // what follows the keys of its positions: a line break, and then what it reads
 
     pthread_mutex_t lock;
     pthread_cond_t committed;
@@ -88,12 +89,21 @@ Batch *source_acquire(Source *source)
     return &job->batch;
 }
 
+void source_set_subject(Source *source, const char *subject)
+{
+    source->subject.len = 0;
+    buf_format(&source->subject, "\n%s %s", source->type->component.name, subject);
+}
+
 void batch_set_position(Batch *batch, Str key, Str value)
 {
     Job *job = job_of(batch);
     Buf name = {.arena = &batch->arena};
     name_position_notes(&name, str_of(job->source->id));
     buf_add(&name, key);
+    if (job->source->subject.len > 0)
+        commit_set_note(&job->commit, buf_str(&name), STR(""));
+    buf_add(&name, buf_str(&job->source->subject));
     commit_set_note(&job->commit, buf_str(&name), value);
 }
 
@@ -102,8 +112,13 @@ void source_positions(Source *source, void (*visit)(void *context, Str key, Str 
     AUTO(arena_free) Arena arena = {0};
     Str prefix = name_position_notes(&(Buf){.arena = &arena}, str_of(source->id));
     Notes notes = source->commons->spool ? spool_notes(source->commons->spool, prefix, &arena) : (Notes){0};
-    VEC_EACH (note, &notes)
-        visit(context, str_skip(note->key, prefix.len), note->value);
+    VEC_EACH (note, &notes) {
+        Str key = str_skip(note->key, prefix.len), subject = buf_str(&source->subject);
+        if (subject.len > 0 && str_ends_with(key, subject))
+            visit(context, str_take(key, key.len - subject.len), note->value);
+        else if (!str_find(key, STR("\n")))
+            visit(context, key, note->value);
+    }
 }
 
 // Needs the lock.
@@ -337,5 +352,6 @@ void source_free(Source *source)
         free(job);
     }
     cancel_free(source->stop);
+    buf_free(&source->subject);
     free(source);
 }

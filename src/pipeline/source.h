@@ -57,6 +57,11 @@ static inline void batch_add(Batch *batch, Event event) { VEC_PUSH_IN(&batch->ar
 // Keys are private to the source's id, and an empty value forgets one. Start a value with its format's version.
 void batch_set_position(Batch *batch, Str key, Str value);
 
+// For a source whose keys do not tell what it reads: call this first, with a path or a URL that holds no secret.
+// Positions then count only for this type of source and this subject. One that was saved without a subject is still
+// visited, until its key is set again.
+void source_set_subject(Source *source, const char *subject);
+
 // Calls `visit` for each saved position.
 void source_positions(Source *source, void (*visit)(void *context, Str key, Str value), void *context);
 

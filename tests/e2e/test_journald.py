@@ -180,3 +180,12 @@ def test_internal_logs_has_each_message_once_with_its_component(millrace: Millra
     wait_until(lambda: any("the program failed" in message for message in messages(printed(process))))
     [log] = [log for log in process.stop().json_lines() if "vector" in log and log["vector"]["component_id"] == "fails"]
     assert (log["metadata"]["level"], log["source_type"], log["pid"]) == ("WARN", "internal_logs", process.pid)
+
+
+def test_a_cursor_does_not_count_in_another_journal(millrace: Millrace, journal: Journal) -> None:
+    other = Journal(millrace.folder / "other")
+    for each, count in ((journal, 9), (other, 3)):
+        each.add(*numbered(0, count))
+        process = millrace.start("-c", to_console(millrace, each.source()))
+        await_events(process, count)
+        assert messages(process.stop().json_lines()) == [str(n) for n in range(count)]

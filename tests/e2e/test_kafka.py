@@ -8,7 +8,7 @@ from support import wait_until
 from support.gnmi import Device, notification, replay
 from support.kafka import JARS, PASSWORD, USER, Broker, MockCluster
 from support.sinks import IDS, await_rows, clickhouse_sink, holds_each_once, ids, json_into, lines, waiting_rows
-from support.sources import await_events, printed, rejects, to_console
+from support.sources import await_events, messages, printed, rejects, to_console
 
 TOO_LARGE, OFFSET_METADATA_TOO_LARGE = 10, 12
 
@@ -76,6 +76,17 @@ def test_a_restart_after_a_kill_doubles_nothing_though_the_group_was_told_nothin
     wait_until(lambda: db.query("SELECT uniqExact(id) FROM t") == "40000", timeout=60)
     process.stop()
     assert holds_each_once(db, "t", 40_000)
+
+
+def test_a_position_does_not_count_in_another_cluster(millrace, kafka):
+    with MockCluster() as other:
+        other.create("t")
+        for cluster, word in ((kafka, "first"), (other, "second")):
+            cluster.produce("t", f"{word}\n" * 3, "-p", 0)
+            config = to_console(millrace, source(cluster, commit_interval_ms=3_600_000))
+            process = millrace.start("-c", config)
+            wait_until(lambda process=process, word=word: messages(printed(process)).count(word) == 3)
+            process.kill()
 
 
 def test_members_share_the_partitions_and_go_on_from_where_one_stopped(millrace, kafka, db):

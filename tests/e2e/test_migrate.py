@@ -264,3 +264,27 @@ def test_what_waits_for_one_organisation_is_not_sent_to_another(millrace: Millra
         millrace.run(*command, url + "8", "--name-filter", "a.max")
         writer.shutdown()
     assert taken.count("8") == 1
+
+
+def test_a_position_counts_only_for_what_it_was_saved_for(millrace: Millrace, db: Database):
+    def read(source: dict[str, object]) -> set[str]:
+        sink = {"type": "console", "inputs": ["in"], "encoding": {"codec": "json"}}
+        config = millrace.config({"sources": {"in": source}, "sinks": {"out": sink}})
+        return {metric["name"] for metric in millrace.run("run", "-c", config).json_lines()}
+
+    for name in "ab":
+        make(millrace.folder / name / f"{name}.wsp", "10s:1h", times=[NOW])
+        millrace.run("import", "whisper", name, "--to", f"chunks:{name}.chunks")
+        millrace.run("import", "whisper", name, "--to", db.url())
+        db.query(f"CREATE TABLE {name} AS graphite")
+        db.query(f"INSERT INTO {name} SELECT * FROM graphite WHERE Path = '{name}'")
+    kinds = [
+        lambda name: {"type": "whisper", "path": name},
+        lambda name: {"type": "chunk_file", "path": f"{name}.chunks"},
+        lambda name: {"type": "clickhouse_series", "endpoint": db.url(), "table": name},
+    ]
+    for kind in kinds:
+        assert [read(kind(name)) for name in "aba"] == [{"a"}, {"b"}, set()]
+    assert read({"type": "whisper", "path": str(millrace.folder / "a")}) == set()
+    (millrace.folder / "b.chunks").replace(millrace.folder / "a.chunks")
+    assert read({"type": "chunk_file", "path": "a.chunks"}) == {"b"}

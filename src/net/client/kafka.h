@@ -26,7 +26,7 @@
     X(rd_kafka_, producev) X(rd_kafka_, purge) X(rd_kafka_, rebalance_protocol) X(rd_kafka_, sasl_set_credentials) \
     X(rd_kafka_, subscribe) X(rd_kafka_, topic_destroy) X(rd_kafka_, topic_name) X(rd_kafka_, topic_new) \
     X(rd_kafka_, topic_partition_list_add) X(rd_kafka_, topic_partition_list_destroy) \
-    X(rd_kafka_, topic_partition_list_new)
+    X(rd_kafka_, topic_partition_list_new) X(rd_kafka_, clusterid) X(rd_kafka_, mem_free)
 // clang-format on
 
 extern struct KafkaLibrary {

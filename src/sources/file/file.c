@@ -1,4 +1,5 @@
 // The file source.
+#include "base/number.h"
 #include "base/wire.h"
 #include "sources/file/files.h"
 
@@ -70,6 +71,8 @@ static void load_position(void *context, Str key, Str value)
         files->first_start_ns = (int64_t)wire_u64(&in);
         return;
     }
+    if (!number_parse_uint(key, &(uint64_t){0}))
+        return; // another type of source has had this id
     Tail *tail = tail_load(key, value);
     if (!tail) {
         loading->unreadable++;

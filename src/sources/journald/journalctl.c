@@ -49,8 +49,10 @@ static void save_start(Journald *j, Source *source)
 // With none of its own, it goes on from where Vector stopped.
 static void find_cursor(Journald *j, Source *source)
 {
-    source_positions(source, note_position, j);
     AUTO(arena_free) Arena arena = {0};
+    source_set_subject(source, arena_format(&arena, "%s %s", j->journal_directory ? j->journal_directory : "",
+                                            j->journal_namespace ? j->journal_namespace : ""));
+    source_positions(source, note_position, j);
     Buf text = {.arena = &arena};
     Str line;
     if (j->cursor.len == 0 &&

@@ -39,7 +39,8 @@ typedef struct {
     size_t number;
     bool is_rehearsal; // such as a dry run, in which nothing reaches the disk
     pthread_t thread;
-    Map partitions; // by position key
+    Map partitions;   // by position key
+    uint64_t cluster; // a hash of its id, or 0 if that is unknown
 
     Batch *batch; // or NULL
     int64_t batch_due_ms, commit_due_ms;

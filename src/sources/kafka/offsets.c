@@ -75,6 +75,7 @@ void consumer_submit(Consumer *consumer)
         wire_put_u8(&position, POSITION_VERSION);
         wire_put_u64(&position, (uint64_t)partition->next);
         wire_put_u64(&position, (uint64_t)partition->committed);
+        wire_put_u64(&position, consumer->cluster);
         batch_set_position(batch, partition->position_key, buf_str(&position));
         partition->saved = partition->next;
     }
@@ -150,7 +151,9 @@ static void apply_position(void *context, Str key, Str value)
     Wire in = {value};
     bool is_known = wire_u8(&in) == POSITION_VERSION;
     int64_t next = (int64_t)wire_u64(&in), committed_then = (int64_t)wire_u64(&in);
-    if (!p || !is_known || in.failed || p->next >= next)
+    uint64_t cluster = in.rest.len > 0 ? wire_u64(&in) : 0;
+    bool is_foreign = cluster && consumer->cluster && cluster != consumer->cluster;
+    if (!p || !is_known || is_foreign || in.failed || p->next >= next)
         return;
     if (p->committed >= committed_then) {
         p->next = p->saved = next;
@@ -182,6 +185,14 @@ static bool ask(Consumer *consumer, __typeof__(rdk.committed) question, OffsetLi
     return true;
 }
 
+static uint64_t cluster_of(const Consumer *consumer)
+{
+    char *id = rdk.clusterid(consumer->client.handle, ASK_TIMEOUT_MS);
+    uint64_t hash = id ? str_hash(str_of(id)) : 0;
+    rdk.mem_free(consumer->client.handle, id);
+    return hash;
+}
+
 // The end is looked up here, and committed at once. Were that left to librdkafka, whoever took over before the first
 // commit would start at a later end, and pass over all between.
 static bool find_starts(Consumer *consumer, OffsetList *list)
@@ -190,6 +201,7 @@ static bool find_starts(Consumer *consumer, OffsetList *list)
         return false;
     OFFSETS_EACH(item, list)
     add_partition(consumer, item);
+    consumer->cluster = cluster_of(consumer);
     source_positions(consumer->source, apply_position, consumer);
 
     AUTO(list_free) OffsetList *ends = rdk.topic_partition_list_new(1);

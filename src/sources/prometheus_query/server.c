@@ -27,6 +27,9 @@ bool prom_check(PromServer *server, Arena *arena, Error *err)
         return fail(err, ERR_CONFIG, "expected Prometheus's URL, such as http://localhost:9090, without a query");
     server->shown = arena_format(arena, "%.*s://%.*s:%d", STR_ARG(url.scheme), STR_ARG(url.host),
                                  url.port < 0 ? url.default_port : url.port);
+    server->identity =
+        arena_format(arena, "%s%.*s", server->shown, (int)(url.path.len - str_ends_with(url.path, STR("/"))),
+                     url.path.ptr ? url.path.ptr : "");
     if ((url.username.len > 0) + (server->auth.strategy != AUTH_NONE) + (server->bearer_token_file != NULL) > 1)
         return fail(err, ERR_CONFIG, "give only one of a login in the URL, `auth` and `bearer_token_file`");
     return auth_check(&server->auth, err) && tls_check(&server->tls, err);

@@ -11,7 +11,8 @@ typedef struct {
     ProxyOptions proxy;
     TextMap headers, parameters;
     int64_t timeout_ms;
-    const char *shown; // from prom_check(): the endpoint without its login
+    const char *shown;    // from prom_check(): the endpoint without its login
+    const char *identity; // likewise, with its path
 } PromServer;
 
 extern const Option prom_server_options[];

@@ -7,6 +7,7 @@
 #include "pipeline/graph.h"
 
 enum { POSITION_VERSION = 1, FIRST_REACH_MS = 3600000, MAX_STEP_DAYS = 366, MAX_SLEEP_MS = 10000 };
+#define POSITION_KEY STR("next")
 
 bool prom_parse_time(const char *text, bool is_start, int64_t *seconds, Error *err)
 {
@@ -79,10 +80,10 @@ static bool query_prepare(void *self, Setup *setup)
     return prepare_queries(query, setup);
 }
 
-static void read_position(void *context, __attribute__((unused)) Str key, Str value)
+static void read_position(void *context, Str key, Str value)
 {
     Wire in = {value};
-    if (wire_u8(&in) == POSITION_VERSION)
+    if (str_eq(key, POSITION_KEY) && wire_u8(&in) == POSITION_VERSION)
         *(int64_t *)context = (int64_t)wire_u64(&in);
 }
 
@@ -148,7 +149,7 @@ static void fill_batch(Reader *reader, const Window *window, Batch *batch)
         Buf position = {.arena = &batch->arena};
         wire_put_u8(&position, POSITION_VERSION);
         wire_put_u64(&position, (uint64_t)grid_time(window->grid, window->grid.steps - 1) + 1);
-        batch_set_position(batch, STR("next"), buf_str(&position));
+        batch_set_position(batch, POSITION_KEY, buf_str(&position));
     }
     query->samples += window->samples;
     query->next_time = reader->walk.next;
@@ -179,6 +180,7 @@ static bool read_window(Reader *reader, int64_t until, Error *err)
 static bool query_run(void *self, Source *source, Error *err)
 {
     PromQuery *query = self;
+    source_set_subject(source, query->server.identity);
     int64_t start = find_start(query, source);
     AUTO(mem_free) bool *has_given = mem_alloc(query->queries.count);
     Reader reader = {query, source, walk_start(query, start, source_cancel(source)), has_given};

@@ -178,6 +178,23 @@ static bool read_table(Scan *scan, Error *err)
     return true;
 }
 
+static bool has_series(void *store, Str key)
+{
+    Scan *scan = store;
+    AUTO(arena_free) Arena arena = {0};
+    StoredList list;
+    Failure failure;
+    Error err;
+    for (size_t attempts = 0;
+         !series_table_list(scan->client, &scan->table, str_take(key, key.len - 1), &arena, &list, &failure);)
+        if (!may_try_again(scan, &failure, &attempts, &err))
+            return false;
+    VEC_EACH (series, &list)
+        if (str_eq(series->key, key))
+            return true;
+    return false;
+}
+
 static bool table_run(void *self, Source *source, Error *err)
 {
     const TableSource *t = self;
@@ -190,13 +207,17 @@ static bool table_run(void *self, Source *source, Error *err)
     Buf printed = {.arena = &arena};
     sql_table(&printed, name.database, name.table);
     Scan scan = {.client = link.client};
-    reader_begin(&scan.reader, &t->reading, source);
     Failure failure;
     AUTO(schema_release) Schema *schema = schema_fetch(scan.client, name, &failure);
-    bool ok = schema ? series_table_open(&arena, t->layout, buf_str(&printed), schema, &scan.table, err) &&
-                           read_table(&scan, err)
+    bool ok = schema ? series_table_open(&arena, t->layout, buf_str(&printed), schema, &scan.table, err)
                      : fail(err, ERR_FATAL, "%s: %s", buf_text(&printed), failure.error.text);
-    reader_end(&scan.reader);
+    if (ok) {
+        const char *path = t->endpoint.path ? t->endpoint.path : "/";
+        reader_begin(&scan.reader, &t->reading, source,
+                     arena_format(&arena, "%s%s%s", t->endpoint.shown, path, buf_text(&printed)), has_series, &scan);
+        ok = read_table(&scan, err);
+        reader_end(&scan.reader);
+    }
     return ok || cancel_fired(source_cancel(source)) || fail_in(err, "%s", t->endpoint.shown);
 }
 

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 // A sink asks its store once for each batch, and makes a block for each month in it. So these are large.
-enum { POSITION_VERSION = 1, MAX_BATCH_SERIES = 1000 };
+enum { POSITION_VERSION = 2, MAX_BATCH_SERIES = 1000 };
 static const size_t batch_bytes = 2 * BATCH_BYTES;
 
 bool setup_shaping(Setup *setup, Shaping *shaping)
@@ -56,15 +56,27 @@ void reader_decode(__attribute__((unused)) const void *self, const Batch *batch,
     work_emit_series(work, buf_str(&batch->bytes));
 }
 
+typedef struct {
+    Reader *reader;
+    HasKey *has_key;
+    void *store;
+} Loading;
+
 static void load_position(void *context, Str name, Str value)
 {
-    Reader *reader = context;
+    const Loading *loading = context;
+    Reader *reader = loading->reader;
     Wire in = {value};
-    if (!str_is(name, reader->options->position_name) || wire_u8(&in) != POSITION_VERSION)
+    uint8_t version = wire_u8(&in), is_complete = wire_u8(&in);
+    uint64_t time = wire_u64(&in), damaged = wire_u64(&in);
+    if (!str_is(name, reader->options->position_name) || in.failed ||
+        !(version == POSITION_VERSION ||
+          (version == 1 && in.rest.len > 0 && loading->has_key(loading->store, in.rest))))
         return;
-    reader->is_complete = reader->is_stopping = wire_u8(&in);
-    reader->time = (int64_t)wire_u64(&in);
-    reader->damaged = wire_u64(&in);
+    reader->is_complete = reader->is_stopping = is_complete;
+    reader->time = (int64_t)time;
+    reader->damaged = damaged;
+    reader->key.len = 0;
     buf_add(&reader->key, in.rest);
     log_info(source_id(reader->source), reader->is_complete ? "an earlier run has read it all; `restart` reads it again"
                                                             : "going on from where an earlier run stopped");
@@ -73,11 +85,13 @@ static void load_position(void *context, Str name, Str value)
     series_tally.damaged += reader->damaged;
 }
 
-void reader_begin(Reader *reader, const ReaderOptions *options, Source *source)
+void reader_begin(Reader *reader, const ReaderOptions *options, Source *source, const char *subject, HasKey *has_key,
+                  void *store)
 {
     *reader = (Reader){options, source};
+    source_set_subject(source, subject);
     if (options->resume != RESUME_NEVER && !options->restart)
-        source_positions(source, load_position, reader);
+        source_positions(source, load_position, &(Loading){reader, has_key, store});
 }
 
 static Batch *held_batch(Reader *reader)

@@ -36,8 +36,12 @@ typedef struct {
     bool is_complete, is_stopping;
 } Reader;
 
+// Whether the store has such a key. A position of the first version does not say what was read, and counts only if so.
+typedef bool HasKey(void *store, Str key);
+
 // If an earlier run completed the work, `is_stopping` is set from the start. Set `is_complete` before the end.
-void reader_begin(Reader *reader, const ReaderOptions *options, Source *source);
+void reader_begin(Reader *reader, const ReaderOptions *options, Source *source, const char *subject, HasKey *has_key,
+                  void *store);
 void reader_end(Reader *reader);
 
 bool reader_has_passed(const Reader *reader, Str key);

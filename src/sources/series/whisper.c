@@ -198,13 +198,23 @@ static bool load_tagged_names(Walk *walk, Error *err)
     return true;
 }
 
+static bool has_file(void *store, Str key)
+{
+    Walk *walk = store;
+    Str path = replace_all(&walk->arena, key, STR("\0"), '/');
+    struct stat facts;
+    return str_ends_with(path, STR(".wsp")) &&
+           lstat(arena_format(&walk->arena, "%s/%.*s", walk->self->path, STR_ARG(path)), &facts) == 0;
+}
+
 static bool whisper_run(void *self, Source *source, Error *err)
 {
     const WhisperSource *w = self;
     Walk walk = {w, .root_len = strlen(w->path), .is_counting = true};
     bool ok = !w->tagged_names || load_tagged_names(&walk, err);
     if (ok) {
-        reader_begin(&walk.reader, &w->reading, source);
+        AUTO(mem_free) char *root = realpath(w->path, NULL);
+        reader_begin(&walk.reader, &w->reading, source, root ? root : w->path, has_file, &walk);
         buf_add_text(&walk.path, w->path);
         visit_folder(&walk, NULL);
         series_tally.share_resumed = series_tally.share_read = (double)walk.visited / (double)MAX(walk.files, 1);
