@@ -33,6 +33,8 @@ static inline bool json_is_unsigned(Value integer) { return integer.len; }
 // or an exponent (null if not finite), and bytes that are not UTF-8 as U+FFFD.
 void json_print(Buf *out, Value value);
 void json_print_pretty(Buf *out, Value value); // indented by two blanks
+// Either of those. False, soon after, if the buffer reaches that length.
+bool json_print_within(Buf *out, Value value, bool pretty, size_t max_bytes);
 
 // A value as JSON, cut short to fit in a message. Use as quoted() is used.
 Quoted json_excerpt(Value value);

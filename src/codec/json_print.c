@@ -74,6 +74,12 @@ void json_print(Buf *out, Value value) { print_value(&(Printer){out, false, SIZE
 
 void json_print_pretty(Buf *out, Value value) { print_value(&(Printer){out, true, SIZE_MAX}, value, 0); }
 
+bool json_print_within(Buf *out, Value value, bool pretty, size_t max_bytes)
+{
+    print_value(&(Printer){out, pretty, max_bytes}, value, 0);
+    return out->len < max_bytes;
+}
+
 Quoted json_excerpt(Value value)
 {
     Quoted excerpt;

@@ -223,6 +223,7 @@ SWELLING = {
     "parse_xml!(s)": (b"<a>", b"<b/>", b"</a>"),
     "parse_cbor!(s)": (b"\x9f", b"\0", b"\xff"),
     "parse_ruby_hash!(s)": (b"{a: [", b"0,", b"0]}"),
+    'encode_json(parse_json!(slice!(s, 0, 2000001) + "0" + "]" * 121), pretty: true)': (b"[" * 121, b"0,", b""),
     "parse_csv!(s)": (b"", b",", b""),
     "parse_logfmt!(s)": (b"", b"a ", b"a"),
     "parse_cef!(s)": (b"CEF:0|a|b|c|d|e|f|", b"a= ", b"a=1"),
@@ -290,7 +291,7 @@ def test_a_gnmi_name_that_is_repeated_for_each_leaf(millrace, make):
 def test_what_a_request_of_tiny_events_swells_to_reaches_the_spool_in_parts(millrace, field):
     port, count = free_port(), 150_000 if SANITIZED else 3_000_000
     source = {"type": "http_server", "address": f"127.0.0.1:{port}", "framing": {"method": "newline_delimited"}}
-    sink = {"type": "file", "inputs": ["in"], "path": "out/{{ %s }}" % field, "encoding": {"codec": "json"}}
+    sink = {"type": "file", "inputs": ["in"], "path": f"out/{{{{ {field} }}}}", "encoding": {"codec": "json"}}
     process = millrace.start("-c", millrace.config({"sources": {"in": source}, "sinks": {"out": sink}}))
     process.wait_for("listening on")
     assert post(port, b"a\n" * count)[0] == 200

@@ -8,7 +8,9 @@ static Value vrl_encode_json(Call *call, const Value *args)
 {
     Buf out = {.arena = call->arena};
     buf_reserve(&out, value_is_container(args[0]) ? 255 : 0);
-    (as_bool(args[1]) ? json_print_pretty : json_print)(&out, args[0]);
+    // A buffer that grows leaves its earlier copies in the arena.
+    if (!json_print_within(&out, args[0], as_bool(args[1]), call_bytes_left(call) / 2) && !call_afford(call, SIZE_MAX))
+        return value_failed();
     return value_of_buf(&out);
 }
 
