@@ -35,13 +35,11 @@ def get(port, path, headers=None, method="GET"):
 
 def link(process):
     """The latest in the log."""
-    return re.findall(r"page is at (http://[\d.:]+/#\w+)", process.stderr)[-1]
+    return re.findall(r"page is at (http://[\d.:]+/)", process.stderr)[-1]
 
 
 def read(process, path):
-    """As the page's script does."""
-    url = urlsplit(link(process))
-    code, body, _ = get(url.port, path, {"Authorization": f"Bearer {url.fragment}"})
+    code, body, _ = get(urlsplit(link(process)).port, path)
     assert code == 200
     return json.loads(body)
 
@@ -186,36 +184,52 @@ def test_top_leaves_the_terminal_as_it_found_it(millrace):
 def test_other_sites_cannot_read_the_page_and_nobody_can_write(millrace):
     port = free_port()
     process = start(millrace, api=api(port, hosts=["collector"]))
-    key = {"Authorization": f"Bearer {urlsplit(link(process)).fragment}"}
     for path in ("/", "/status", "/metrics"):
         for host in (f"127.0.0.1:{port}", f"[::1]:{port}", "LOCALHOST", f"collector:{port}"):
-            code, _, headers = get(port, path, key | {"Host": host})
+            code, _, headers = get(port, path, {"Host": host})
             assert code == 200 and "Access-Control-Allow-Origin" not in headers
             assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
         for host in (f"other.example:{port}", "localhost.other.example", "127.0.0.1.other.example", ""):
-            assert get(port, path, key | {"Host": host})[0] == 403
-    assert get(port, "/status", key | {"Sec-Fetch-Site": "cross-site"})[0] == 403
+            assert get(port, path, {"Host": host})[0] == 403
+    assert get(port, "/status", {"Sec-Fetch-Site": "cross-site"})[0] == 403
     assert get(port, "/status", method="POST")[0] == 405
     assert get(port, "/health", {"Host": "other.example"})[:2] == (200, '{"ok":true}\n')
     assert "digest" not in str(read(process, "/status"))
 
 
-def test_without_the_links_key_nothing_of_an_event_is_served(millrace):
-    port = free_port()
-    process = start(millrace, api=api(port))
+def get_as_nobody(address, path, key=""):
+    os.seteuid(65534)
+    try:
+        client = socket.socket()
+    finally:
+        os.seteuid(0)
+    with client:
+        client.connect(address)
+        client.sendall(f"GET {path} HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\n\r\n".encode())
+        answer = client.makefile().read()
+    return int(answer.split()[1]), answer
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_another_user_sees_nothing_of_an_event_without_the_key_that_top_gives(millrace):
+    def key_of_this_run():
+        return re.findall(r"/#(\w{32})\n", millrace.run("top", "-i", 1).stdout)[0]
+
+    address = ("127.0.0.1", free_port())
+    process = start(millrace, api=api(address[1]))
     process.send("private words\n")
     wait_until(lambda: read(process, "/status")["recent_rejects"])
-    assert link(process) in millrace.run("top", "-i", 1).stdout
-    earlier = urlsplit(link(process)).fragment
-    process.stop()
+    earlier = key_of_this_run()
+    assert earlier not in process.stop().stderr
 
-    process = start(millrace, api=api(port))
-    assert read(process, "/status")["recent_rejects"] and len(earlier) == 32
-    for headers in ({}, {"Authorization": "Bearer "}, {"Authorization": f"Bearer {earlier}"}):
-        assert [get(port, path, headers)[0] for path in ("/status", "/charts/15m")] == [403, 403]
+    start(millrace, api=api(address[1]))
+    key = key_of_this_run()
+    assert "private" in get_as_nobody(address, "/status", key)[1]
+    for wrong in ("", earlier):
+        assert [get_as_nobody(address, path, wrong)[0] for path in ("/status", "/charts/15m")] == [403, 403]
     for path in ("/", "/page.js", "/metrics", "/health"):
-        code, body, _ = get(port, path)
-        assert code == 200 and "private" not in body and urlsplit(link(process)).fragment not in body
+        code, answer = get_as_nobody(address, path)
+        assert code == 200 and "private" not in answer and key not in answer
 
 
 @pytest.mark.parametrize(
@@ -349,5 +363,3 @@ def test_a_browser_shows_a_reject_as_text(millrace, db):
     wait_until(lambda: read(process, "/status")["recent_rejects"])
     page = render(millrace, link(process))
     assert "&lt;i&gt;large&lt;/i&gt;" in page and "<i>" not in page and ">1 rejected<" in page
-    page = render(millrace, link(process).partition("#")[0])
-    assert "Open this run's link" in page and "large" not in page

@@ -57,8 +57,8 @@ static bool is_own_name(Page *page, Arena *arena, Str host)
 }
 
 // Loopback is open to every user of the host, and the status quotes events: in reasons, warnings and servers' errors.
-// The key is new for each run, and opens no more than the log that names it has in it anyway. In the link it follows a
-// "#", so browsers keep it out of requests and referrers, and page.js sends it.
+// So anyone but our own user needs a key, which is new for each run and is given out only over the control socket. In
+// the link it follows a "#", so browsers keep it out of requests and referrers, and page.js sends it.
 static bool has_key(const Page *page, const Exchange *exchange)
 {
     Str given = exchange_header(exchange, "authorization"), wanted = buf_str(&page->authorization);
@@ -154,9 +154,9 @@ static void serve(void *context, Exchange *exchange)
     } else if (str_is(path, "/metrics")) {
         status_print_metrics(&body);
         answer(exchange, 200, PROMETHEUS_CONTENT_TYPE, buf_str(&body));
-    } else if (!has_key(page, exchange)) {
+    } else if (!has_key(page, exchange) && !exchange_is_own_users(exchange)) {
         answer(exchange, 403, NULL,
-               STR("/metrics and /health are open; for the rest, use the link that the log or `millrace top` gives\n"));
+               STR("/metrics and /health are open; for the rest, use the link that `millrace top` gives\n"));
     } else if (str_is(path, "/status")) {
         json_print(&body, current_status(page));
         answer(exchange, 200, "application/json", buf_str(&body));
@@ -177,7 +177,6 @@ static bool try_listen(Page *page, Error *err)
 
 static void start_server(Page *page, const char *address)
 {
-    AUTO(arena_free) Arena arena = {0};
     Error err;
     unsigned char key[16];
     arc4random_buf(key, sizeof key);
@@ -195,10 +194,10 @@ static void start_server(Page *page, const char *address)
         if (!try_listen(page, &err))
             continue;
         if (spare > 0)
-            log_warn("api", "port %d is taken, so the status page is at %s (api.address chooses another)", DEFAULT_PORT,
-                     page_link(page, &arena));
+            log_warn("api", "port %d is taken, so the status page is at http://%s/ (api.address chooses another)",
+                     DEFAULT_PORT, page->address.ptr);
         else
-            log_info("api", "the status page is at %s", page_link(page, &arena));
+            log_info("api", "the status page is at http://%s/", page->address.ptr);
         return;
     }
     log_error("api", "running without the status page, /metrics and /health: %s. Set api.address to a free port",

@@ -3,6 +3,7 @@
 
 #include "base/encoding.h"
 #include "base/number.h"
+#include "net/server/owner.h"
 
 #include <openssl/crypto.h>
 
@@ -21,6 +22,12 @@ bool exchange_is_grpc(const Exchange *exchange)
     const Link *link = ((const Call *)exchange)->link;
     return (!link || link->version == &http_2) &&
            str_starts_with(exchange_header(exchange, "content-type"), STR("application/grpc"));
+}
+
+bool exchange_is_own_users(const Exchange *exchange)
+{
+    const Link *link = ((const Call *)exchange)->link;
+    return link && connection_is_own_users(stream_fd(link->stream));
 }
 
 Call *call_new(Link *link)

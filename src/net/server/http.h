@@ -44,6 +44,7 @@ typedef struct {
 } Exchange;
 
 Str exchange_header(const Exchange *exchange, const char *name); // its `ptr` is NULL if there is none
+bool exchange_is_own_users(const Exchange *exchange);            // from this host, and the user that we run as
 
 typedef struct {
     int status;

@@ -52,6 +52,7 @@ struct Listener {
 };
 
 const Peer *stream_peer(const Stream *stream) { return &stream->peer; }
+int stream_fd(const Stream *stream) { return stream->socket.fd; }
 
 void stream_complain(Stream *stream, const char *format, ...)
 {

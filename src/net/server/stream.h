@@ -42,6 +42,7 @@ void stream_expire_in(Stream *stream, int64_t ms);    // zero for never
 void stream_end_output(Stream *stream);               // tells the client to go, yet reads on
 void stream_close(Stream *stream);                    // once what was written has gone; only closed() is called after
 const Peer *stream_peer(const Stream *stream);
+int stream_fd(const Stream *stream); // only to ask about
 
 // Logs what is wrong with this client, once for each cause.
 PRINTF(2, 3) void stream_complain(Stream *stream, const char *format, ...);

@@ -268,7 +268,7 @@ async function poll() {
   poll.isBusy = true;
   let problem = "No answer: has millrace stopped?";
   const status = await get("status").catch((failure) => {
-    if (failure.status === 403) problem = "Open this run's link, from its log or from millrace top";
+    if (failure.status === 403) problem = "Open the link that millrace top gives";
   });
   poll.isBusy = false;
   document.body.classList.toggle("lost", !status);
