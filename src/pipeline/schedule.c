@@ -53,6 +53,21 @@ static void destination_free(Destination *destination)
     free(destination);
 }
 
+void parcel_shorten(Parcel *parcel, size_t blocks)
+{
+    Flight *flight = (Flight *)parcel;
+    if (blocks >= parcel->blocks.count)
+        return;
+    while (parcel->blocks.count > blocks)
+        parcel->rows -= parcel->blocks.items[--parcel->blocks.count].rows;
+    Str lane = buf_str(&flight->lane);
+    LOCK(&flight->sink->lock);
+    flight->run = spool_run(flight->sink->commons->spool, lane, flight->run.extent, (RunLimits){.blocks = blocks});
+    Cursor *cursor = find_cursor(flight->destination, lane);
+    cursor->next_block = flight->run.extent.last + 1;
+    cursor->due_ms = 1; // they have lingered already
+}
+
 void flight_note(const Flight *flight, Str memo, Commit *commit)
 {
     AUTO(buf_free) Buf key = {0};

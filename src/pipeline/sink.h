@@ -155,6 +155,9 @@ bool parcel_save(Parcel *parcel, Str memo, Error *err);
 // Until this is called, and by default, no later parcel sets out for the destination while this one is under way.
 void parcel_allow_overtakes(Parcel *parcel, size_t parcels);
 
+// Keeps only its first blocks; the others come in the next parcel. Call it before anything else here.
+void parcel_shorten(Parcel *parcel, size_t blocks);
+
 // These take effect together with the parcel's retirement, if deliver() returns true. Rows that are neither put back
 // nor rejected count as delivered.
 void parcel_put_back(Parcel *parcel, LaneName lane, Block block);

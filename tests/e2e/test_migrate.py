@@ -288,3 +288,17 @@ def test_a_position_counts_only_for_what_it_was_saved_for(millrace: Millrace, db
     assert read({"type": "whisper", "path": str(millrace.folder / "a")}) == set()
     (millrace.folder / "b.chunks").replace(millrace.folder / "a.chunks")
     assert read({"type": "chunk_file", "path": "a.chunks"}) == {"b"}
+
+
+def test_of_several_versions_in_a_writers_backlog_the_last_is_stored(millrace: Millrace, db: Database):
+    with Proxy(db.server.http_port) as proxy:
+        writer, port = serve(millrace, proxy.url("http", db.name))
+        proxy.is_open = False
+        for version in range(4):
+            for n in range(40):
+                make(millrace.folder / f"v{version}/s{n}.wsp", "10s:1h", times=[NOW], value=lambda _, v=version: v)
+            millrace.run("import", "whisper", f"v{version}", "--to", f"http://127.0.0.1:{port}/metrics/import")
+        proxy.is_open = True
+        wait_until(lambda: db.query("EXISTS graphite") == "1" and db.query("SELECT sum(Value) FROM graphite") == "120")
+        writer.stop()
+    assert stored(db) == {f"s{n}": {NOW: 3} for n in range(40)}

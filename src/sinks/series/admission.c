@@ -3,7 +3,13 @@
 #include "clickhouse/metric_rows.h"
 #include "series/compare.h"
 
-enum { MAX_UNSETTLED = 50000, SETTLE_MS = 30000, SETTLE_POLL_MS = 20, METRIC_BLOCK_ROWS = 16384 };
+enum {
+    MAX_UNSETTLED = 50000,
+    SETTLE_MS = 30000,
+    SETTLE_POLL_MS = 20,
+    METRIC_BLOCK_ROWS = 16384,
+    MAX_JOINED_SERIES = 1000
+};
 
 typedef struct {
     int64_t first, last;
@@ -45,6 +51,26 @@ static bool settle(SeriesSink *sink, Delivery *delivery, StoredList wanted)
         unsettled_free(&sink->unsettled);
     sink->knows_unsettled = true;
     return true;
+}
+
+// A block that repeats a series of an earlier one starts the next parcel, so that the later values win.
+static size_t count_joinable(const Parcel *parcel, const SeriesTable *table)
+{
+    if (parcel->blocks.count == 1)
+        return 1;
+    AUTO(arena_free) Arena arena = {0};
+    AUTO(map_free) Map blocks_by_key = {0};
+    for (size_t i = 0; i < parcel->blocks.count; i++) {
+        Block *block = &parcel->blocks.items[i];
+        for (Wire in = {block->bytes}; in.rest.len > 0;) {
+            Str key = series_table_key(&arena, table, series_unpack(&arena, &in).metric);
+            MapEntry *entry = map_claim(&blocks_by_key, key);
+            if (i > 0 && ((entry->value && entry->value != block) || blocks_by_key.count > MAX_JOINED_SERIES))
+                return i;
+            entry->value = block;
+        }
+    }
+    return parcel->blocks.count;
 }
 
 // A series that comes twice in one parcel goes round again. The rest stay in the list, and are described in the result.
@@ -192,11 +218,12 @@ static void write_metric_rows(Admission *a, SeriesList list, const Comparison *c
 bool admit_series(SeriesSink *sink, Delivery *delivery)
 {
     Parcel *parcel = delivery->parcel;
-    SeriesList list = parcel_series(parcel);
     SeriesTable table;
     if (!series_table_open(parcel->arena, sink->layout, sink->tables[TABLE_POINTS], delivery->schema, &table,
                            &delivery->failure.error))
         return false;
+    parcel_shorten(parcel, count_joinable(parcel, &table));
+    SeriesList list = parcel_series(parcel);
     StoredList wanted = list_wanted(sink, parcel, &table, &list);
     if (!settle(sink, delivery, wanted) || !fetch_stored(delivery, &table, wanted))
         return false;

@@ -4,6 +4,7 @@
 #include "clickhouse/draft.h"
 #include "clickhouse/metric_rows.h"
 #include "clickhouse/sql.h"
+#include "pipeline/graph.h"
 #include "series/names.h"
 
 extern const SinkType clickhouse_sink;
@@ -250,6 +251,10 @@ static bool series_prepare(void *self, Setup *setup)
     sink->address =
         arena_format(setup->arena, "%s %s%s", ch->address, sink->waiting_room.ptr, sink->verify ? " to verify" : "");
     sink->rows.zone = sink->zone = sink->utc_dates ? zone_find(STR("UTC")) : setup->globals->zone;
+    VEC_EACH (node, setup->graph->config->sources) {
+        const ConfigNode *type = node_get(*node, "type");
+        sink->joins_blocks |= type && type->kind == NODE_SCALAR && strcmp(type->text, "metrictank") == 0;
+    }
     sink->creating = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     return true;
 }

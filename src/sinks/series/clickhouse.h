@@ -26,9 +26,13 @@ typedef struct {
     GraphiteRows rows;
     Map unsettled; // from a key to the times of its rows that may not have reached the table yet
     bool knows_unsettled;
+    bool joins_blocks; // series come a few at a time, and each parcel costs the server a query
 } SeriesSink;
 
-static inline LaneName waiting_lane(const SeriesSink *sink) { return (LaneName){sink->waiting_room, .solo = true}; }
+static inline LaneName waiting_lane(const SeriesSink *sink)
+{
+    return (LaneName){sink->waiting_room, .solo = !sink->joins_blocks};
+}
 
 // The parcel passes for one of the table of points.
 bool admit_series(SeriesSink *sink, Delivery *delivery);
