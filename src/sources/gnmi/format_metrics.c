@@ -78,10 +78,11 @@ static void add_string_labels(Arena *arena, FieldList *labels, const GnmiEvent *
     for (bool has_changed = strings.count > 0; has_changed;) {
         const Object *uses = object_gathering(arena, labels->items, labels->count);
         has_changed = false;
-        for (size_t i = 0; i < strings.count; i++) {
-            Str *name = &labels->items[first + i].key, old = *name;
+        for (size_t at = first; at < labels->count; at++) {
+            Label *label = &strings.items[at - first];
+            Str *name = &labels->items[at].key, old = *name;
             if (tag_find(uses, old)->kind == VALUE_ARRAY)
-                *name = label_name(arena, strings.items[i].leaf->name, ++strings.items[i].depth);
+                *name = label_name(arena, label->leaf->name, ++label->depth);
             has_changed |= !str_eq(old, *name);
         }
     }

@@ -351,7 +351,7 @@ const Processor field_processors[] = {
         OPTION_NAMED("default", Case, otherwise, OPT_NODE, NULL, "The value if none holds.")),
     PROCESSOR(compact, Compact, "Removes nulls and empty texts, lists and objects, at every depth.",
         OPTION(Compact, values, OPT_NODE, NULL, "More values to remove."),
-        OPTION(Compact, excluded_fields, OPT_TEXTS, NULL, "FieldList to leave as they are.")),
+        OPTION(Compact, excluded_fields, OPT_TEXTS, NULL, "Fields to leave as they are.")),
     PROCESSOR(expect, Expect, "Fails unless a field has a value of a type, or a list of such values.",
         OPTION_FIELD(Expect),
         OPTION(Expect, type, OPT_CHOICE, "any", "The type.", .choices = type_names),

@@ -304,7 +304,7 @@ const Processor parse_processors[] = {
         OPTION_IN_PLACE(Document), ADD_TO_ROOT),
     PROCESSOR(csv, Csv, "Reads a row of CSV. One with too few cells fails, unless `ignore_missing` is set.",
         OPTION_FIELD(Csv),
-        OPTION(Csv, target_fields, OPT_TEXTS, NULL, "FieldList for the cells, in order.", .required = true),
+        OPTION(Csv, target_fields, OPT_TEXTS, NULL, "Fields for the cells, in order.", .required = true),
         OPTION(Csv, separator, OPT_TEXT, ",", "The character between cells."),
         OPTION(Csv, quote, OPT_TEXT, "\"", "The character around a cell."),
         OPTION(Csv, trim, OPT_BOOL, "false", "Remove blanks outside quotes."),
