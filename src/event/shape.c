@@ -86,8 +86,11 @@ const Shape *shape_prepare(const Str *keys, size_t count)
 typedef struct {
     uint64_t sum;
     const Shape *shape;
-    bool asked;
+    unsigned times; // in a row at its place, up to REGULAR
 } Sighting;
+
+// Among thousands of rare sets, many come twice in a row by chance, and a shape costs as much as twenty events.
+enum { REGULAR = 3 };
 
 static _Thread_local Sighting sightings[1024];
 
@@ -111,10 +114,9 @@ const Shape *shape_find_by_sum(const Str *keys, size_t count, uint64_t sum)
         return &empty_shape;
     Sighting *seen = &sightings[sum % COUNT(sightings)];
     if (seen->sum != sum)
-        *seen = (Sighting){.sum = sum};
-    else if (!seen->asked)
-        *seen =
-            (Sighting){sum, deserves_shape(keys, count) ? intern_shape(keys, count, data_budget_bytes) : NULL, true};
+        *seen = (Sighting){.sum = sum, .times = 1};
+    else if (seen->times < REGULAR && ++seen->times == REGULAR && deserves_shape(keys, count))
+        seen->shape = intern_shape(keys, count, data_budget_bytes);
 
     const Shape *shape = seen->shape;
     if (!shape || shape->count != count)

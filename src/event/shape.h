@@ -4,8 +4,8 @@
 // of values, a lookup one probe, and adding or removing a key one cached step to another shape.
 //
 // Shapes and prepared keys never change and live for ever, so any thread may read them. Keys can be as varied as
-// values, so a set that comes from data earns a shape only by turning up twice, and only within a fixed budget.
-// Objects without one carry their own keys, and behave the same.
+// values, so a set that comes from data earns a shape only by turning up again and again, and only within a fixed
+// budget. Objects without one carry their own keys, and behave the same.
 #pragma once
 
 #include "base/str.h"

@@ -37,7 +37,8 @@ typedef struct {
 
 typedef struct {
     LruEntry entry;
-    Map values;
+    uint64_t first; // of the values, since a tag whose name is made up may never get another
+    Map others;
 } Tracked;
 
 static const Option tag_options[] = {
@@ -110,7 +111,7 @@ static void tag_cardinality_limit_release(void *self)
 {
     Cardinality *c = self;
     for (LruEntry *entry = c->keys.oldest; entry; entry = entry->newer)
-        map_free(&((Tracked *)entry)->values);
+        map_free(&((Tracked *)entry)->others);
     lru_free(&c->keys);
     MAP_EACH (metric, &c->metrics)
         map_free(&((Limits *)metric->value)->tags);
@@ -137,9 +138,10 @@ static bool admits(Cardinality *c, Scope *scope, Str name, Value value, bool rem
     Tracked *tracked = lru_find(&c->keys, key);
     uint64_t hash = value_hash(value), limit = own ? own->value_limit : scope->limits->value_limit;
     Str fingerprint = {(const char *)&hash, sizeof hash};
-    if (tracked ? map_get(&tracked->values, fingerprint) != NULL : c->keys.map.count >= c->max_tracked_keys)
+    if (tracked ? hash == tracked->first || map_get(&tracked->others, fingerprint)
+                : c->keys.map.count >= c->max_tracked_keys)
         return true;
-    if ((tracked ? tracked->values.count : 0) >= limit) {
+    if ((tracked ? tracked->others.count + 1 : 0) >= limit) {
         log_gated(&c->limit_gate, LOG_WARN, c->id,
                   "the tag %s has reached its limit of values; raise value_limit if they are all wanted",
                   quoted(name).text);
@@ -149,9 +151,11 @@ static bool admits(Cardinality *c, Scope *scope, Str name, Value value, bool rem
         log_gated(&c->full_gate, LOG_WARN, c->id,
                   "its tags take a quarter of memory_bytes, so new ones pass uncounted; raise memory_bytes");
     } else if (remembers) {
-        tracked = lru_use(&c->keys, key, sizeof *tracked);
-        map_set(&tracked->values, fingerprint, tracked);
-        lru_charge(&c->keys, &tracked->entry, tracked->values.count * VALUE_BYTES);
+        if (tracked)
+            map_set(&tracked->others, fingerprint, tracked);
+        else
+            (tracked = lru_use(&c->keys, key, sizeof *tracked))->first = hash;
+        lru_charge(&c->keys, &tracked->entry, (tracked->others.count + 1) * VALUE_BYTES);
     }
     return true;
 }
