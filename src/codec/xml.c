@@ -20,7 +20,7 @@ typedef struct {
     FieldList fields;
     Buf text;
     bool is_in_text;
-    Element open[VALUE_MAX_DEPTH];
+    Element *open; // VALUE_MAX_DEPTH of them, of which only those up to `depth` are set
     size_t depth;
     Quota quota;
     const char *refusal;
@@ -57,9 +57,10 @@ static Value value_of_text(Builder *b, Str text)
         return value_null();
     if (options->reads_booleans && (str_is(text, "true") || str_is(text, "false")))
         return value_bool(text.ptr[0] == 't');
-    if (options->reads_numbers && number_parse_int(text, &integer))
+    bool may_be_number = options->reads_numbers && text.len > 0 && (text.ptr[0] <= '9' || (text.ptr[0] | 0x20) == 'i');
+    if (may_be_number && number_parse_int(text, &integer))
         return value_int(integer);
-    if (options->reads_numbers && number_parse_float(text, &real) && !isnan(real))
+    if (may_be_number && number_parse_float(text, &real) && !isnan(real))
         return value_float(real);
     return value_string(arena_copy(b->arena, text));
 }
@@ -105,7 +106,7 @@ static void on_start(void *builder, const char *name, const char **attributes)
     count_child(b);
     if (b->refusal)
         return;
-    if (b->depth + 1 == COUNT(b->open)) {
+    if (b->depth + 1 == VALUE_MAX_DEPTH) {
         refuse(b, "elements are nested too deep");
         return;
     }
@@ -196,7 +197,10 @@ bool xml_parse(Arena *arena, Str text, const XmlOptions *options, Value *object,
 {
     AUTO(arena_free) Arena scratch = {0};
     arena_add_chunk(&scratch, 16 * KIB);
+    Element open[VALUE_MAX_DEPTH];
+    open[0] = (Element){0};
     Builder b = {.arena = arena,
+                 .open = open,
                  .scratch = &scratch,
                  .options = options,
                  .text = {.arena = &scratch},
